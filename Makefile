@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install lint test
+
+install: $(INSTALLED)
+
+# mmcv-lite brings OpenCV's GUI build, which needs libGL. The headless one is laid over it.
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install -c constraints.txt --force-reinstall --no-deps opencv-python-headless
+	touch $@
+
+# mypy and import-linter do not follow package-dir, so they read the package as it installs.
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/lint && mkdir -p build/lint
+	cp -rp projects/gaussianfusion build/lint/
+	cp -rp data_converters build/lint/gaussianfusion/converters
+	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
+		--cache-dir ../../.mypy_cache gaussianfusion
+	cd build/lint && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+test: lint
+	$(BIN)/pytest

@@ -1,0 +1,1 @@
+"""Configs, installed with the package so that commands can take them by name."""

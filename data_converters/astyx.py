@@ -1,0 +1,133 @@
+"""Astyx HiRes2019: road scenes with a camera, radar points and 3D boxes."""
+
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter
+from scipy.spatial.transform import Rotation
+from tqdm import tqdm
+from typing_extensions import NotRequired, TypedDict
+
+from gaussianfusion.errors import UserError
+from gaussianfusion.geometry.boxes import heading_to_yaw, oriented_corners, outline
+from gaussianfusion.geometry.camera import in_view, project
+from gaussianfusion.geometry.poses import transform
+from gaussianfusion.io import schema
+from gaussianfusion.io.files import IMAGE_SUFFIXES, list_files, read_image, read_json, validate
+from gaussianfusion.io.infos import relative_path, write_infos, write_radar
+from gaussianfusion.io.schema import CAMERA, Frame
+from gaussianfusion.io.tables import read_numbers
+
+RADAR_COLUMNS = ["x", "y", "z", "intensity", "radial_speed"]
+RADAR_RANGE = 120.0
+PROTOCOL = schema.Protocol(range_bands=[30.0, 60.0], ate_limit=10.0, ave_limit=9.4)
+# Whole drives: neighbouring frames are near-duplicates, so a random split would leak.
+FIRST_FRAME = {"train": 0, "val": 379, "test": 470}
+_MAGNITUDE_FLOOR, _MAGNITUDE_SPAN = 45.0, 57.0
+
+
+class _Calibration(TypedDict):
+    T_to_ref_COS: schema.Pose
+    K: NotRequired[schema.Intrinsics]
+
+
+class _Sensor(TypedDict):
+    sensor_uid: str
+    calib_data: _Calibration
+
+
+class _Sensors(TypedDict):
+    sensors: list[_Sensor]
+
+
+class _Object(TypedDict):
+    classname: str
+    center3d: schema.Vector3
+    dimension3d: schema.Size3
+    orientation_quat: schema.Quaternion
+
+
+class _Objects(TypedDict):
+    objects: list[_Object]
+
+
+_SENSORS, _OBJECTS = TypeAdapter(_Sensors), TypeAdapter(_Objects)
+
+
+def convert(source: Path, out: Path, classes: list[str] | None = None) -> None:
+    """Write infos. Every object is an "obstacle" unless `classes` names Astyx's own."""
+    images = [p for p in list_files(source / "camera_front", IMAGE_SUFFIXES) if p.stem.isdigit()]
+    if not images:
+        raise UserError(
+            f"{source}: no numbered images in camera_front/. Name the folder that holds "
+            "camera_front, radar_6455, calibration and groundtruth_obj3d."
+        )
+    splits: dict[str, list[Frame]] = {split: [] for split in FIRST_FRAME}
+    seen: set[str] = set()
+    for image in tqdm(images, "astyx", unit="frame"):
+        split = [name for name, first in FIRST_FRAME.items() if int(image.stem) >= first][-1]
+        path = source / "groundtruth_obj3d" / f"{image.stem}.json"
+        objects = validate(_OBJECTS, read_json(path), path)["objects"]
+        seen.update(item["classname"] for item in objects)
+        splits[split].append(_frame(image, out, f"astyx_{split}", objects, classes))
+    if unknown := set(classes or ()) - seen:
+        raise UserError(f"{source}: no class {min(unknown)!r}. Choose among {sorted(seen)}.")
+    names = classes or ["obstacle"]
+    metainfo = schema.make_metainfo("astyx", names, RADAR_COLUMNS, RADAR_RANGE, PROTOCOL)
+    write_infos(out, metainfo, splits)
+
+
+def _read_camera(path: Path) -> tuple[np.ndarray, list[list[float]]]:
+    """radar2cam (4, 4) and cam2img (3, 3)."""
+    for sensor in validate(_SENSORS, read_json(path), path)["sensors"]:
+        if sensor["sensor_uid"] == "camera_front" and "K" in sensor["calib_data"]:
+            return np.linalg.inv(sensor["calib_data"]["T_to_ref_COS"]), sensor["calib_data"]["K"]
+    raise UserError(f"{path}: no camera_front sensor with a matrix K. Copy the file again.")
+
+
+def _frame(
+    image: Path, out: Path, sequence: str, objects: list[_Object], classes: list[str] | None
+) -> Frame:
+    source, name = image.parents[1], image.stem
+    radar2cam, cam2img = _read_camera(source / "calibration" / f"{name}.json")
+    height, width = read_image(image).shape[:2]
+
+    radar_path = source / "radar_6455" / f"{name}.txt"
+    rows = read_numbers(radar_path, "X Y Z V_r Mag")
+    if not len(rows):
+        raise UserError(f"{radar_path}: no radar points, which Astyx always has. Copy it again.")
+    intensity = (rows[:, 4] - _MAGNITUDE_FLOOR) / _MAGNITUDE_SPAN
+    points = np.column_stack([transform(radar2cam, rows[:, :3]), intensity, rows[:, 3]])
+    points = points[in_view(points[:, :3], cam2img, width, 0.1) & (points[:, 2] <= RADAR_RANGE)]
+
+    instances, ignored = [], []
+    for item in objects:
+        # The radar's frame leans against the road, so yaw is taken only in the camera's.
+        turn = Rotation.from_quat(np.roll(item["orientation_quat"], -1))
+        along, across, up = (radar2cam[:3, :3] @ turn.as_matrix()).T
+        centre = transform(radar2cam, item["center3d"])
+        size = np.array(item["dimension3d"])[[0, 2, 1]]
+        bbox = outline(oriented_corners(centre, [along, up, across], size), cam2img, width, height)
+        if bbox is None:
+            continue
+        u, v = project(centre, cam2img)
+        if 0 <= u < width and 0 <= v < height and (not classes or item["classname"] in classes):
+            label = classes.index(item["classname"]) if classes else 0
+            box = [*centre, *size, heading_to_yaw(along)]
+            instances.append(schema.make_instance(bbox, label, box, cam2img))
+        else:
+            ignored.append(bbox.tolist())
+
+    camera = schema.Image(
+        img_path=relative_path(image, out), cam2img=cam2img, width=width, height=height
+    )
+    return Frame(
+        sample_idx=int(name),
+        sequence=sequence,
+        # Astyx has no clock. Its frames are far apart, and nothing may track across them.
+        timestamp=60.0 * int(name),
+        images={CAMERA: camera},
+        cam_instances={CAMERA: instances},
+        radar_points=write_radar(out, name, points),
+        ignore_regions=ignored,
+    )

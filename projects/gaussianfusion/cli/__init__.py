@@ -1,0 +1,53 @@
+"""The `gfpp` command.
+
+Each module here is one command, with `configure(parser)` and `run(args)`. They import the
+package inside `run`, so that `--help` answers at once.
+"""
+
+import argparse
+import contextlib
+import importlib
+import json
+import sys
+from collections.abc import Sequence
+
+from gaussianfusion.errors import UserError
+
+COMMANDS = ("convert", "check", "train", "test", "score", "benchmark")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="gfpp", description="3D obstacles from a ship's camera and marine radar."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = importlib.import_module(f"{__name__}.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.configure(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Its result goes to standard output, and all else to standard error."""
+    args = build_parser().parse_args(argv)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            result = args.run(args)
+    except UserError as error:
+        # An error from a loader's worker arrives with that worker's traceback before it.
+        message = str(error).rpartition(f"{UserError.__name__}: ")[2].strip()
+        print(f"gfpp: {message}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(
+            f"gfpp: {error}. Check the path, its permissions and the free space.", file=sys.stderr
+        )
+        return 2
+    except KeyboardInterrupt:
+        print("gfpp: interrupted", file=sys.stderr)
+        return 130
+    if result is not None:
+        print(json.dumps(result, indent=2) if isinstance(result, dict) else result)
+    return 0

@@ -1,0 +1,17 @@
+"""Score results against labels, with no model, and print the metrics as JSON."""
+
+import argparse
+from pathlib import Path
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("truth", type=Path, help="labels in the benchmark's JSON")
+    parser.add_argument("results", type=Path, help="a list of annotations with a score")
+
+
+def run(args: argparse.Namespace) -> dict:
+    from gaussianfusion.evaluation.scoring import evaluate
+    from gaussianfusion.io.benchmark import read_benchmark, read_results
+
+    truth = read_benchmark(args.truth)
+    return evaluate(truth, read_results(args.results, truth)).metrics

@@ -1,0 +1,28 @@
+"""Test a checkpoint: print the metrics, and write them with the results and a report."""
+
+import argparse
+import os
+from pathlib import Path
+
+from gaussianfusion.cli import options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_run_options(parser)
+    parser.add_argument("checkpoint", type=Path)
+    parser.add_argument("--split", help="default: val")
+    parser.add_argument("--show-dir", metavar="DIR", help="write a picture of each frame here")
+
+
+def run(args: argparse.Namespace) -> dict | None:
+    cfg = options.run_config(args)
+    from gaussianfusion.engine import launch
+
+    cfg.test_split = args.split or cfg.test_split
+    if args.show_dir:
+        cfg.test_evaluator.show_dir = args.show_dir
+    metrics = launch.test(cfg, args.checkpoint)
+    if os.environ.get("RANK", "0") != "0":
+        return None
+    print(f"The report is {Path(cfg.work_dir, 'report.html')}")
+    return metrics

@@ -1,0 +1,33 @@
+"""Train a model, and print the path of its best checkpoint."""
+
+import argparse
+from pathlib import Path
+
+from gaussianfusion.cli import options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_run_options(parser)
+    add = parser.add_argument
+    add("--seed", type=options.whole, help="default: 0")
+    add("--epochs", type=options.count, help="the stages and the learning rate scale to it")
+    add("--no-pretrained", action="store_true", help="start the backbone from random weights")
+    add("--resume", nargs="?", const="auto", metavar="CHECKPOINT", help="default: W/last.pth")
+
+
+def run(args: argparse.Namespace) -> Path:
+    cfg = options.run_config(args)
+    from gaussianfusion.engine import launch
+    from gaussianfusion.engine.runner import LAST
+
+    if args.seed is not None:
+        cfg.randomness.seed = args.seed
+    if args.epochs is not None:
+        cfg.train_cfg.max_epochs = args.epochs
+    if args.no_pretrained:
+        cfg.model.backbone.pretrained = False
+    if args.resume is not None:
+        last = Path(cfg.work_dir, LAST)
+        if args.resume != "auto" or last.exists():
+            cfg.resume, cfg.load_from = True, str(last) if args.resume == "auto" else args.resume
+    return launch.train(cfg)

@@ -1,0 +1,16 @@
+"""The dataset and its transforms, registered with mmdet3d."""
+
+import gaussianfusion.compat  # noqa: F401
+from gaussianfusion.data.augment import BlackIn, JitterColour, MirrorFrame, ShiftWindow
+from gaussianfusion.data.dataset import MaritimeDataset
+from gaussianfusion.data.loading import LoadFrame, PackFrame
+
+__all__ = [
+    "BlackIn",
+    "JitterColour",
+    "LoadFrame",
+    "MaritimeDataset",
+    "MirrorFrame",
+    "PackFrame",
+    "ShiftWindow",
+]

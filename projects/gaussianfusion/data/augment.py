@@ -1,0 +1,119 @@
+"""Augmentations that keep image, intrinsics, labels, radar and water plane together."""
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmdet3d.registry import TRANSFORMS
+
+from gaussianfusion.data.loading import LABEL_KEYS
+from gaussianfusion.geometry.boxes import box_area, clip_boxes, wrap_angle
+
+_LUMA = np.array([0.114, 0.587, 0.299])
+# Principal colour axes of natural images in BGR, scaled by their deviations.
+_LIGHTING = np.array([[-0.125, -0.124, -0.126], [0.013, 0.0, -0.012], [0.001, -0.003, 0.001]])
+_MIN_VISIBLE = 0.3
+
+
+def warp(results: dict, matrix: np.ndarray, size: tuple[int, int]) -> None:
+    """Move a sample's pixels by a scale and shift (3, 3) into a window of (width, height)."""
+    results["img"] = cv2.warpAffine(results["img"], matrix[:2], size, borderValue=(114, 114, 114))
+    results["cam2img"] = matrix @ results["cam2img"]
+    for key in ("boxes", "ignored"):
+        results[key] = results[key] * np.tile(matrix.diagonal()[:2], 2) + np.tile(matrix[:2, 2], 2)
+    # A sliver of an object is neither an example of one nor background.
+    boxes = results["boxes"]
+    keep = box_area(clip_boxes(boxes, *size)) >= _MIN_VISIBLE * box_area(boxes)
+    results["ignored"] = np.vstack([results["ignored"], boxes[~keep]])
+    results.update({key: results[key][keep] for key in LABEL_KEYS})
+
+
+@TRANSFORMS.register_module()
+class ShiftWindow(BaseTransform):
+    """Cut a randomly shifted window out of the image.
+
+    Args:
+        size: The window's (width, height); the image's own by default. A smaller window trains
+            faster, and usually lies about the objects' rows.
+        shift: Deviation of the shift, as a fraction of the window, cut at two deviations.
+        zoom: The range of a random magnification. It changes the focal length, not the depths.
+    """
+
+    def __init__(
+        self,
+        size: tuple[int, int] | None = None,
+        shift: float = 0.1,
+        zoom: tuple[float, float] = (1.0, 1.0),
+    ) -> None:
+        self.size, self.shift, self.zoom = size, shift, zoom
+
+    def transform(self, results: dict) -> dict:
+        scale = np.exp(np.random.uniform(*np.log(self.zoom)))
+        image = np.array(results["img"].shape[1::-1])
+        window = image if self.size is None else np.array(self.size)
+        slack = scale * image - window
+        corner = np.random.uniform(size=2) * slack
+        # One window in eight lies anywhere, so that sky and near water are learnt as background.
+        if len(results["boxes"]) and slack[1] > 0 and np.random.uniform() > 1 / 8:
+            row = scale * results["boxes"][:, 1::2].mean()
+            corner[1] = np.clip(row - window[1] / 2, 0, slack[1])
+        corner = np.round(corner + np.clip(np.random.normal(size=2), -2, 2) * self.shift * window)
+        matrix = np.array([[scale, 0, -corner[0]], [0, scale, -corner[1]], [0, 0, 1]])
+        warp(results, matrix, (int(window[0]), int(window[1])))
+        return results
+
+
+@TRANSFORMS.register_module()
+class MirrorFrame(BaseTransform):
+    """With probability `prob`, mirror the whole scene left to right."""
+
+    def __init__(self, prob: float = 0.5) -> None:
+        self.prob = prob
+
+    def transform(self, results: dict) -> dict:
+        if np.random.uniform() >= self.prob:
+            return results
+        last = results["img"].shape[1] - 1
+        results["img"] = cv2.flip(results["img"], 1)
+        pixels = np.array([[-1, 0, last], [0, 1, 0], [0, 0, 1]])
+        results["cam2img"] = pixels @ results["cam2img"] @ np.diag([-1, 1, 1])
+        for key in ("boxes", "ignored"):
+            results[key] = results[key][:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [last, 0, last, 0]
+        signs = [-1 if name in ("x", "vx") else 1 for name in results["radar_columns"]]
+        results["radar"] = results["radar"] * np.array(signs, np.float32)
+        results["water_plane"] = results["water_plane"] * [-1, 1, 1, 1]
+        results["velocities"] = results["velocities"] * [-1, 1]
+        results["boxes_3d"] = results["boxes_3d"] * [-1, 1, 1, 1, 1, 1, -1]
+        results["boxes_3d"][:, 6] = wrap_angle(results["boxes_3d"][:, 6] + np.pi)
+        return results
+
+
+@TRANSFORMS.register_module()
+class JitterColour(BaseTransform):
+    """Vary brightness, contrast and saturation by up to `amount`, and add lighting noise."""
+
+    def __init__(self, amount: float = 0.4, lighting: float = 0.1) -> None:
+        self.amount, self.lighting = amount, lighting
+
+    def transform(self, results: dict) -> dict:
+        brightness, contrast, saturation = 1 + np.random.uniform(-self.amount, self.amount, 3)
+        mean = _LUMA @ cv2.mean(results["img"])[:3]
+        # All four changes are linear, so one pass over the pixels does them.
+        mix = saturation * np.eye(3) + (1 - saturation) * _LUMA
+        tint = 255 * np.random.normal(0, self.lighting, 3) @ _LIGHTING
+        offset = brightness * (1 - contrast) * mean + tint
+        matrix = np.column_stack([brightness * contrast * mix, offset])
+        results["img"] = cv2.transform(results["img"], matrix)
+        return results
+
+
+@TRANSFORMS.register_module()
+class BlackIn(BaseTransform):
+    """With probability `prob`, black out the image and keep the radar and the labels."""
+
+    def __init__(self, prob: float = 0.0) -> None:
+        self.prob = prob
+
+    def transform(self, results: dict) -> dict:
+        if np.random.uniform() < self.prob:
+            results["img"] = np.zeros_like(results["img"])
+        return results

@@ -1,0 +1,116 @@
+"""The two ends of a pipeline. Between them a sample is a dict of arrays:
+
+img          (H, W, 3)  uint8 BGR, through a pinhole
+cam2img      (3, 3)     of `img`
+radar        (N, C)     camera frame, metres; `radar_columns` names the columns
+water_plane  (4,)       camera frame; zeros if unknown
+boxes        (n, 4)     pixels of `img`
+ignored      (m, 4)     pixels of `img`
+labels       (n,)
+boxes_3d     (n, 7)     as in `geometry.boxes`; zeros where `has_3d` (n,) is false
+velocities   (n, 2)     camera x and z, m/s; NaN if unknown
+
+Radar and 3D boxes stay in the camera frame and meet the image only through `cam2img`. A
+transform that moves pixels therefore updates that matrix and the 2D boxes, and no more.
+"""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmcv.transforms import BaseTransform
+from mmdet3d.registry import TRANSFORMS
+from mmdet3d.structures import CameraInstance3DBoxes, Det3DDataSample
+from mmengine.structures import InstanceData
+
+from gaussianfusion.data.pinhole import pinhole_camera, pinhole_image
+from gaussianfusion.geometry.boxes import box_area, clip_boxes
+from gaussianfusion.geometry.camera import boxes_to_pinhole, project
+from gaussianfusion.io.files import write_array
+from gaussianfusion.io.infos import read_frame_image, read_radar
+from gaussianfusion.io.schema import CAMERA, Frame
+
+LABEL_KEYS = ("boxes", "labels", "boxes_3d", "has_3d", "velocities")
+
+
+@TRANSFORMS.register_module()
+class LoadFrame(BaseTransform):
+    """Read a frame, scaled to `width` pixels with the lens distortion removed."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+
+    def transform(self, results: dict) -> dict:
+        frame, root = results["frame"], Path(results["root"])
+        camera, instances = frame["images"][CAMERA], frame["cam_instances"][CAMERA]
+        cam2img, _ = pinhole_camera(camera, self.width)
+        lens = camera["cam2img"], camera.get("distortion"), cam2img
+        results.update(
+            img=self._image(root, frame, results["cache_dir"]),
+            cam2img=cam2img,
+            radar=read_radar(root, frame, len(results["radar_columns"])),
+            water_plane=np.array(frame.get("water_plane", np.zeros(4))),
+            boxes=boxes_to_pinhole([item["bbox"] for item in instances], *lens),
+            ignored=boxes_to_pinhole(frame.get("ignore_regions", []), *lens),
+            labels=np.array([item["bbox_label"] for item in instances], np.int64),
+            boxes_3d=np.array([item["bbox_3d"] for item in instances]).reshape(-1, 7),
+            has_3d=np.array([item["bbox_3d_isvalid"] for item in instances], bool),
+            velocities=np.array([item["velocity"] for item in instances]).reshape(-1, 2),
+        )
+        return results
+
+    def _image(self, root: Path, frame: Frame, cache_dir: str | None) -> np.ndarray:
+        camera = frame["images"][CAMERA]
+        if cache_dir is None:
+            return pinhole_image(read_frame_image(root, frame), camera, self.width)
+        key = hashlib.sha256(repr((root, camera, self.width)).encode()).hexdigest()
+        path = Path(cache_dir, f"{key}.npy")
+        if not path.exists():
+            write_array(path, self._image(root, frame, None))
+        return np.load(path)
+
+
+@TRANSFORMS.register_module()
+class PackFrame(BaseTransform):
+    """Pack a sample as mmdet3d expects, with the radar as `points`."""
+
+    def transform(self, results: dict) -> dict:
+        frame, (height, width) = results["frame"], results["img"].shape[:2]
+        camera = frame["images"][CAMERA]
+        clipped = clip_boxes(results["boxes"], width, height)
+        keep = box_area(clipped) > 0
+        boxes, labels, boxes_3d, has_3d, velocities = (
+            array[keep] for array in (clipped, *(results[key] for key in LABEL_KEYS[1:]))
+        )
+        centres = np.nan_to_num(project(boxes_3d[:, :3], results["cam2img"]))
+        sample = Det3DDataSample(
+            metainfo=dict(
+                sample_idx=frame["sample_idx"],
+                img_path=str(Path(results["root"], camera["img_path"])),
+                img_shape=(height, width),
+                ori_shape=(camera["height"], camera["width"]),
+                cam2img=results["cam2img"],
+                ori_cam2img=camera["cam2img"],
+                distortion=camera.get("distortion"),
+                water_plane=results["water_plane"],
+                box_type_3d=CameraInstance3DBoxes,
+            )
+        )
+        sample.gt_instances = InstanceData(bboxes=_floats(boxes), labels=torch.from_numpy(labels))
+        sample.ignored_instances = InstanceData(bboxes=_floats(results["ignored"]))
+        sample.gt_instances_3d = InstanceData(
+            bboxes_3d=CameraInstance3DBoxes(
+                _floats(np.hstack([boxes_3d, velocities])), box_dim=9, origin=(0.5, 0.5, 0.5)
+            ),
+            labels_3d=sample.gt_instances.labels,
+            centers_2d=_floats(centres),
+            depths=_floats(boxes_3d[:, 2]),
+            has_3d=torch.from_numpy(has_3d),
+        )
+        image = torch.from_numpy(np.ascontiguousarray(results["img"])).permute(2, 0, 1)
+        return dict(inputs=dict(img=image, points=_floats(results["radar"])), data_samples=sample)
+
+
+def _floats(array: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(array.astype(np.float32))

@@ -1,0 +1,36 @@
+"""Original images to the pinhole images that models see."""
+
+import functools
+
+import cv2
+import numpy as np
+
+from gaussianfusion.geometry.camera import resize_matrix
+from gaussianfusion.io.schema import Image
+
+
+def pinhole_camera(camera: Image, width: int) -> tuple[np.ndarray, tuple[int, int]]:
+    """The cam2img (3, 3) and (width, height) of a camera scaled to `width` pixels."""
+    height = max(1, round(camera["height"] * width / camera["width"]))
+    scale = resize_matrix(width / camera["width"], height / camera["height"])
+    return scale @ np.array(camera["cam2img"]), (width, height)
+
+
+@functools.lru_cache(maxsize=8)
+def _lens_maps(cam2img: tuple, distortion: tuple, size: tuple[int, int]) -> tuple:
+    matrix = np.reshape(cam2img, (3, 3))
+    return cv2.initUndistortRectifyMap(
+        matrix, np.array(distortion), np.eye(3), matrix, size, cv2.CV_16SC2
+    )
+
+
+def pinhole_image(image: np.ndarray, camera: Image, width: int) -> np.ndarray:
+    """Resize and undistort an image (H, W, 3) to match `pinhole_camera`."""
+    cam2img, size = pinhole_camera(camera, width)
+    # Averaging keeps far objects of a pixel or two, which point sampling would skip.
+    method = cv2.INTER_AREA if width < camera["width"] else cv2.INTER_LINEAR
+    image = cv2.resize(image, size, interpolation=method)
+    if not any(camera.get("distortion", ())):
+        return image
+    whole, fraction = _lens_maps(tuple(cam2img.flat), tuple(camera["distortion"]), size)
+    return cv2.remap(image, whole, fraction, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

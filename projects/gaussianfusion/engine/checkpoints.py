@@ -1,0 +1,126 @@
+"""Checkpoints as data: tensors and builtins, opened without running anything."""
+
+import collections
+import pickle
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gaussianfusion.errors import UserError
+from gaussianfusion.io.files import atomic_path
+from gaussianfusion.io.schema import Metainfo, class_names
+
+FORMAT_VERSION = 1
+# What a stock mmengine checkpoint holds beside its weights: its log history, mostly.
+_STOCK_GLOBALS = (
+    "builtins.getattr",
+    "mmengine.logging.history_buffer.HistoryBuffer",
+    "numpy.dtype",
+    "numpy.ndarray",
+    *(
+        f"numpy.{core}.multiarray.{n}"
+        for core in ("core", "_core")
+        for n in ("_reconstruct", "scalar")
+    ),
+)
+
+
+class _Inert:
+    """Takes the place of each of `_STOCK_GLOBALS`, and forgets what it is given."""
+
+    def __init__(self, *args: object) -> None:
+        pass
+
+    def __setstate__(self, state: object) -> None:
+        pass
+
+
+def read_checkpoint(path: Path) -> dict:
+    """Ours whole, or of any other checkpoint only `state_dict`."""
+    if not path.is_file():
+        raise UserError(f"{path}: no such file. `gfpp train` leaves best.pth in its work folder.")
+    try:
+        with torch.serialization.safe_globals([(_Inert, name) for name in _STOCK_GLOBALS]):
+            content = torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise UserError(
+            f"{path}: refused, because it is damaged or holds more than weights and plain data, "
+            "which could run code. Use a checkpoint from `gfpp train`, or bare weights."
+        ) from None
+    except Exception as error:  # A damaged archive can raise nearly anything.
+        raise UserError(
+            f"{path}: not a whole checkpoint ({type(error).__name__}). Copy it again."
+        ) from None
+    weights = content.get("state_dict", content) if isinstance(content, dict) else None
+    if not isinstance(weights, dict) or not all(isinstance(v, Tensor) for v in weights.values()):
+        raise UserError(f"{path}: holds no weights. Name a checkpoint from `gfpp train`.")
+    if "format_version" not in content:
+        return dict(state_dict=weights)
+    if content["format_version"] > FORMAT_VERSION:
+        raise UserError(f"{path}: its format is from a later release. Upgrade the package.")
+    return content
+
+
+def plain(value: object) -> object:
+    """A nest of containers, with only builtins and host tensors left in it."""
+    if isinstance(value, collections.Counter):
+        return value
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = map(plain, value)
+        return list(items) if isinstance(value, list) else tuple(items)
+    if isinstance(value, np.generic):
+        return value.item()
+    return value.cpu() if isinstance(value, Tensor) else value
+
+
+def write_checkpoint(path: Path, content: dict) -> None:
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        torch.save(plain(dict(content, format_version=FORMAT_VERSION)), file)
+
+
+def load_weights(model: nn.Module, weights: dict[str, Tensor], path: Path) -> None:
+    """Load all of the weights or none: a half-loaded model gives plausible, wrong boxes."""
+    own = model.state_dict()
+    faults = [f"lacks {name}" for name in own if name not in weights]
+    faults += [f"has an extra {name}" for name in weights if name not in own]
+    faults += [
+        f"has another shape of {n}"
+        for n in own
+        if n in weights and own[n].shape != weights[n].shape
+    ]
+    if faults:
+        raise UserError(
+            f"{path}: a checkpoint of another model. It {faults[0]} ({len(faults)} differences "
+            "in all). Use the config that trained it, which is saved beside it."
+        )
+    model.load_state_dict(weights)
+
+
+def check_data(trained: Metainfo, given: Metainfo, path: Path, uses_radar: bool) -> None:
+    """Refuse data whose classes or radar columns mean something else than in training."""
+    pairs = {"classes": (class_names(trained), class_names(given))}
+    if uses_radar:
+        pairs["radar columns"] = trained["radar_columns"], given["radar_columns"]
+    for what, (before, now) in pairs.items():
+        if before != now:
+            raise UserError(
+                f"{path}: trained with the {what} {before}, but the data has {now}. "
+                "Use data converted in the same way, or train on this data."
+            )
+
+
+def check_settings(trained: dict, given: dict, path: Path) -> None:
+    """Refuse another kind of part, or coding, that happens to have the same weights."""
+    for key in ("type", "relative"):
+        if trained.get(key, True) != given.get(key, True):
+            raise UserError(
+                f"{path}: a checkpoint of another model, with {key}={trained.get(key, True)} where "
+                f"the config has {given.get(key, True)}. Use the config that is saved beside it."
+            )
+    for key, part in trained.items():
+        if key != "frustum" and isinstance(part, dict) and isinstance(given.get(key), dict):
+            check_settings(part, given[key], path)

@@ -1,0 +1,204 @@
+"""Our Runner: it fits a config to the data, and owns checkpoints."""
+
+import copy
+import logging
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet3d.registry import RUNNERS
+from mmengine.config import Config
+from mmengine.dataset import pseudo_collate
+from mmengine.dist import barrier, is_main_process
+from mmengine.logging import MMLogger
+from mmengine.model import MMDistributedDataParallel, is_model_wrapper
+from mmengine.runner import Runner
+from torch import nn
+from torch.utils.data import DataLoader
+
+from gaussianfusion.engine import checkpoints
+from gaussianfusion.errors import UserError
+from gaussianfusion.io.infos import list_splits, read_infos
+
+BEST, LAST = "best.pth", "last.pth"
+_PRIOR_FRAMES = 64
+
+
+def fit_to_data(cfg: Config) -> Config:
+    """A copy of the config with `data_root`, the splits and the metainfo filled in throughout."""
+    cfg = copy.deepcopy(cfg)
+    root = Path(cfg.data_root)
+    splits = list_splits(root)
+    known = cfg.test_split if cfg.test_split in splits else splits[0]
+    cfg.model.metainfo = read_infos(root, known)["metainfo"]
+    if "val" not in splits:
+        cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
+    for phase, split in (("train", "train"), ("val", "val"), ("test", cfg.test_split)):
+        if cfg.get(f"{phase}_dataloader") is None:
+            continue
+        place = dict(data_root=str(root), split=split)
+        cfg[f"{phase}_dataloader"].dataset.update(place)
+        if phase != "train":
+            cfg[f"{phase}_evaluator"].update(place)
+        if phase != "test" and cfg.cache_images:
+            cfg[f"{phase}_dataloader"].dataset.cache_dir = str(_cache_dir(cfg.work_dir))
+    cfg.test_evaluator.out_dir = cfg.work_dir
+    return cfg
+
+
+def _cache_dir(work_dir: str) -> Path:
+    return Path(work_dir, ".image_cache")
+
+
+@RUNNERS.register_module()
+class MaritimeRunner(Runner):
+    """mmengine's Runner with the data's metainfo, safe checkpoints and exact resuming.
+
+    `progress` is the state of the run that hooks keep, and that checkpoints carry.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.progress: dict[str, Any] = dict(pretrained=[], best_score=None, stale=0)
+        super().__init__(*args, **kwargs)
+        self.logger.handlers[0].setLevel(self._console_level)
+
+    @classmethod
+    def from_cfg(cls, cfg: Config) -> "MaritimeRunner":
+        if cfg.optim_wrapper.get("type") == "AmpOptimWrapper" and not torch.cuda.is_available():
+            raise UserError("Mixed precision needs a GPU, and none was found. Leave out --amp.")
+        return super().from_cfg(fit_to_data(cfg))
+
+    @property
+    def detector(self) -> Any:
+        return self.model.module if is_model_wrapper(self.model) else self.model
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
+        logger = super().build_logger(*args, **kwargs)
+        # The environment, the config and the hooks fill several screens; the log file has them.
+        self._console_level = logger.handlers[0].level
+        logger.handlers[0].setLevel(logging.ERROR)
+        return logger
+
+    def setup_env(self, env_cfg: dict) -> None:
+        # mmengine's launchers assume a GPU.
+        if self.launcher == "pytorch" and not torch.cuda.is_available():
+            torch.distributed.init_process_group("gloo")
+        super().setup_env(env_cfg)
+
+    def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
+        if self.distributed and not torch.cuda.is_available():
+            return MMDistributedDataParallel(
+                module=model, broadcast_buffers=False, find_unused_parameters=True
+            )
+        return super().wrap_model(model_wrapper_cfg, model)
+
+    @staticmethod
+    def build_dataloader(dataloader: Any, *args: Any, **kwargs: Any) -> DataLoader:
+        if isinstance(dataloader, dict):
+            workers = min(dataloader.get("num_workers", 0), (os.cpu_count() or 1) - 1)
+            dataloader = dict(dataloader, num_workers=workers)
+        loader = Runner.build_dataloader(dataloader, *args, **kwargs)
+        # mmengine seeds workers alike in every epoch. torch's own seeding follows the epoch's.
+        loader.worker_init_fn = None
+        return loader
+
+    def build_param_scheduler(self, scheduler: Any) -> Any:
+        """As mmengine's, but `span=(begin, end)` places a scheduler in fractions of the run."""
+        if isinstance(scheduler, list):
+            scheduler = copy.copy(scheduler)
+            for index, item in enumerate(scheduler):
+                if isinstance(item, dict) and "span" in item:
+                    item = dict(item)
+                    begin, end = (int(part * self.max_iters) for part in item.pop("span"))
+                    scheduler[index] = dict(
+                        item, by_epoch=False, begin=begin, end=max(end, begin + 2)
+                    )
+        return super().build_param_scheduler(scheduler)
+
+    def train(self) -> nn.Module:
+        work_dir = Path(self.work_dir)
+        if self._resume and self._load_from is None:
+            self._resume = (work_dir / LAST).exists()
+            self._load_from = str(work_dir / LAST) if self._resume else None
+        try:
+            return super().train()
+        finally:
+            shutil.rmtree(_cache_dir(self.work_dir), ignore_errors=True)
+
+    def _init_model_weights(self) -> None:
+        detector = self.detector
+        if self._load_from is not None:
+            return
+        dataset = self.train_dataloader.dataset
+        chosen = np.unique(np.linspace(0, len(dataset) - 1, _PRIOR_FRAMES).astype(int))
+        batch = pseudo_collate([dataset[int(index)] for index in chosen])
+        detector.set_priors(batch)
+        if getattr(detector.backbone, "pretrained", False):
+            self.progress["pretrained"] = ["backbone"]
+        super()._init_model_weights()
+
+    def set_earlier_run_aside(self) -> None:
+        """Move checkpoints that a fresh run would replace into its log folder."""
+        for path in (Path(self.work_dir, name) for name in (BEST, LAST)):
+            if is_main_process() and not self._resume and path.exists():
+                moved = path.rename(Path(self.log_dir, f"earlier_{path.name}"))
+                self.logger.warning(f"An earlier run's {path.name} is now {moved}")
+        barrier()
+
+    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
+        path = Path(filename)
+        content = checkpoints.read_checkpoint(path)
+        if "meta" in content:
+            trained, given = content["meta"]["dataset_meta"], self.cfg.model.metainfo
+            checkpoints.check_data(trained, given, path, self.detector.uses_radar)
+            checkpoints.check_settings(content["meta"]["model"], self.cfg.model, path)
+        checkpoints.load_weights(self.detector, content["state_dict"], path)
+        self.progress["pretrained"] = ["backbone", "neck"]
+        self._has_loaded = True
+        return content
+
+    def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
+        content = self.load_checkpoint(filename)
+        if "optimizer" not in content:
+            raise UserError(f"{filename}: holds only weights. Resume from {LAST}.")
+        meta = content["meta"]
+        self.train_loop._epoch = meta["epoch"]
+        self.train_loop._iter = meta["epoch"] * len(self.train_dataloader)
+        self.progress = meta["progress"]
+        self._seed = self.train_dataloader.sampler.seed = meta["seed"]
+        # Replaying the schedule, not restoring it, lets a resumed run have more epochs.
+        for _ in range(self.iter):
+            self._step_schedulers(by_epoch=False)
+        for _ in range(self.epoch):
+            self._step_schedulers(by_epoch=True)
+        rates = [group["lr"] for group in self.optim_wrapper.optimizer.param_groups]
+        self.optim_wrapper.load_state_dict(content["optimizer"])
+        for group, rate in zip(self.optim_wrapper.optimizer.param_groups, rates):
+            group["lr"] = rate
+        self.logger.info(f"Resumed from {filename} after epoch {self.epoch}")
+
+    def _step_schedulers(self, by_epoch: bool) -> None:
+        for scheduler in self.param_schedulers or []:
+            if scheduler.by_epoch == by_epoch:
+                scheduler.step()
+
+    def save_checkpoint(
+        self, out_dir: str, filename: str, *args: Any, save_optimizer: bool = True, **kwargs: Any
+    ) -> None:
+        if not is_main_process():
+            return
+        model = self.cfg.model.to_dict()
+        meta = dict(
+            epoch=self.iter // len(self.train_dataloader),
+            seed=self.seed,
+            dataset_meta=model.pop("metainfo"),
+            model=model,
+            progress=self.progress,
+        )
+        content = dict(meta=meta, state_dict=self.detector.state_dict())
+        if save_optimizer:
+            content["optimizer"] = self.optim_wrapper.state_dict()
+        checkpoints.write_checkpoint(Path(out_dir, filename), content)

@@ -1,0 +1,1 @@
+"""Matching and metrics. Only `metric`, the shell that mmengine calls, imports torch."""

@@ -1,0 +1,63 @@
+"""Annotations as columns of arrays, and the errors between matched rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gaussianfusion.geometry.boxes import wrap_angle
+from gaussianfusion.io import benchmark
+from gaussianfusion.io.benchmark import Annotation
+
+_NO_BOX = [np.nan] * 7
+
+
+class Boxes(NamedTuple):
+    """n labels or detections."""
+
+    frames: np.ndarray  # (n,), positions in the list of images
+    categories: np.ndarray  # (n,)
+    scores: np.ndarray  # (n,)
+    solids: np.ndarray  # (n, 7) as in `geometry.boxes`; NaN if 2D only
+    velocities: np.ndarray  # (n, 2); NaN if unknown
+
+    @classmethod
+    def of(cls, annotations: list[Annotation], frames: dict[int, int]) -> "Boxes":
+        """`frames` maps image ids to positions."""
+        return cls(
+            np.array([frames[item["image_id"]] for item in annotations], int),
+            np.array([item["category_id"] for item in annotations], int),
+            np.array([item.get("score", 1.0) for item in annotations], float),
+            np.array([benchmark.box_3d(item) or _NO_BOX for item in annotations]).reshape(-1, 7),
+            np.array([benchmark.velocity(item) for item in annotations]).reshape(-1, 2),
+        )
+
+    def rows(self, index: np.ndarray) -> "Boxes":
+        return Boxes(*(column[index] for column in self))
+
+    @property
+    def places(self) -> np.ndarray:
+        """(n, 2): x and z."""
+        return self.solids[:, [0, 2]]
+
+    @property
+    def ranges(self) -> np.ndarray:
+        return np.hypot(*self.places.T)
+
+
+def pair_errors(truth: Boxes, found: Boxes) -> dict[str, np.ndarray]:
+    """Errors (n,) of detections against their labels, row by row; NaN where one lacks the value."""
+    sizes = truth.solids[:, 3:6], found.solids[:, 3:6]
+    shared = np.minimum(*sizes).prod(1)
+    turn = np.abs(wrap_angle(found.solids[:, 6] - truth.solids[:, 6]))
+    distance = np.hypot(*(found.places - truth.places).T)
+    bearing = wrap_angle(np.arctan2(*found.places.T) - np.arctan2(*truth.places.T))
+    return dict(
+        ATE=distance,
+        ASE=1 - shared / (sizes[0].prod(1) + sizes[1].prod(1) - shared),
+        AOE=turn,
+        AVE=np.hypot(*(found.velocities - truth.velocities).T),
+        ATE_relative=distance / np.maximum(truth.ranges, 1e-6),
+        AOE_axis=np.minimum(turn, np.pi - turn),
+        range_error=np.abs(found.ranges - truth.ranges),
+        bearing_error_deg=np.degrees(np.abs(bearing)),
+    )

@@ -1,0 +1,94 @@
+"""The maritime metric as mmengine calls it."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from mmengine.evaluator import BaseMetric
+
+import gaussianfusion.compat  # noqa: F401
+from gaussianfusion.evaluation.report import write_pictures, write_report
+from gaussianfusion.evaluation.scoring import evaluate
+from gaussianfusion.io.benchmark import Annotation, make_annotation, to_benchmark
+from gaussianfusion.io.files import write_json
+from gaussianfusion.io.infos import read_infos
+
+from mmdet3d.registry import METRICS  # isort: skip
+
+_LOGGED = (
+    "mAP",
+    "AP50",
+    "AP_distance",
+    "recall",
+    "ATE",
+    "ASE",
+    "AOE",
+    "AVE",
+    "NDS",
+    "F1_threshold",
+)
+
+
+def to_results(sample: dict) -> list[Annotation]:
+    """A predicted sample's detections in the form of results.json."""
+    flat, solid = sample["pred_instances"], sample["pred_instances_3d"]
+    rows = solid["bboxes_3d"].tensor.double().clone()
+    rows[:, :3] = solid["bboxes_3d"].gravity_center
+    further = {
+        key: solid[key].tolist()
+        for key in ("radar_ranged", "frustums", "range_deviations")
+        if key in solid
+    }
+    results = []
+    columns = flat["labels"], flat["scores"], flat["bboxes"], rows
+    for index, (label, score, bbox, row) in enumerate(zip(*(c.tolist() for c in columns))):
+        entry = make_annotation(sample["sample_idx"], label, bbox, row[:7], row[7:])
+        entry["score"] = score
+        ranged = "radar_ranged" in further and further["radar_ranged"][index]
+        entry["range_source"] = "radar" if ranged else "camera"
+        if "frustums" in further:
+            entry["frustum"] = further["frustums"][index]
+        if "range_deviations" in further:
+            entry["range_deviation"] = further["range_deviations"][index]
+        results.append(entry)
+    return results
+
+
+@METRICS.register_module()
+class MaritimeMetric(BaseMetric):
+    """Scores one split of a converted folder. `MaritimeRunner` fills in the arguments.
+
+    Args:
+        out_dir: Gets metrics.json, results.json, truth.json and report.html.
+        show_dir: Gets a picture of each frame.
+    """
+
+    default_prefix = ""
+
+    def __init__(
+        self, data_root: str, split: str, out_dir: str | None = None, show_dir: str | None = None
+    ) -> None:
+        super().__init__()
+        self.root, self.split = Path(data_root), split
+        self.out_dir, self.show_dir = out_dir, show_dir
+
+    def process(self, data_batch: object, data_samples: Sequence[dict]) -> None:
+        # One entry for each frame, even an empty one: gathering trims to the dataset's length.
+        self.results.extend((sample["sample_idx"], to_results(sample)) for sample in data_samples)
+
+    def compute_metrics(self, results: list[tuple[int, list[Annotation]]]) -> dict[str, float]:
+        infos, tested = read_infos(self.root, self.split), dict(results)
+        infos["data_list"] = [f for f in infos["data_list"] if f["sample_idx"] in tested]
+        truth = to_benchmark(infos["metainfo"], infos["data_list"])
+        found = [entry for entries in tested.values() for entry in entries]
+        evaluation = evaluate(truth, found) if self.out_dir else evaluate(truth, found, 0)
+        if self.out_dir:
+            out = Path(self.out_dir)
+            write_json(out / "results.json", found)
+            write_json(out / "truth.json", truth)
+            write_json(out / "metrics.json", evaluation.metrics, indent=2)
+            write_report(out / "report.html", self.root, self.split, infos, found, evaluation)
+        if self.show_dir:
+            write_pictures(Path(self.show_dir), self.root, infos, found, evaluation)
+        values = evaluation.metrics
+        return {name: math.nan if values[name] is None else values[name] for name in _LOGGED}

@@ -1,0 +1,117 @@
+"""What report.html says about one evaluation."""
+
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from gaussianfusion.evaluation.resampling import RECALLS
+from gaussianfusion.evaluation.scoring import BANDS, ERRORS, THRESHOLDS, Evaluation
+from gaussianfusion.io.benchmark import Annotation, by_image
+from gaussianfusion.io.files import write_image
+from gaussianfusion.io.schema import CAMERA, Infos
+from gaussianfusion.visualization import page, plots
+from gaussianfusion.visualization.overlay import LEGEND, draw_frame, picture_name
+
+MAX_FRAMES = 24
+_DEFAULT_THRESHOLD = 0.3
+_ROWS = {
+    "mAP": "2D average precision, IoU 0.50 to 0.95",
+    "AP50": "2D average precision, IoU 0.50",
+    "AP_distance": "Average precision by distance on the water",
+    "NDS": "The thesis's score",
+    "recall": "Labels found, at any score",
+    "ATE": "Position error, m",
+    "ATE_median": "Median position error, m",
+    "range_error": "Range error, m",
+    "bearing_error_deg": "Bearing error, degrees",
+    "ASE": "Size error, 1 - IoU",
+    "AOE": "Yaw error, rad",
+    "AVE": "Velocity error, m/s",
+    "F1": "Best F1",
+    "F1_threshold": "The score that gives it",
+}
+
+
+def _threshold(evaluation: Evaluation) -> float:
+    return evaluation.metrics["F1_threshold"] or _DEFAULT_THRESHOLD
+
+
+def _shown(results: list[Annotation], evaluation: Evaluation) -> dict[int, list[Annotation]]:
+    return by_image([entry for entry in results if entry["score"] >= _threshold(evaluation)])
+
+
+def frame_faults(evaluation: Evaluation) -> np.ndarray:
+    """Misses, false alarms and summed relative position error (frames, 3) at the best F1."""
+    e = evaluation
+    kept = (e.found.scores >= _threshold(e)) & ~e.ignored
+    found = np.isin(np.arange(len(e.labels.frames)), e.matches[kept])
+    error = np.minimum(np.nan_to_num(e.errors["ATE_relative"]), 1) * found
+    tallies = (e.labels, ~found), (e.found, kept & (e.matches < 0)), (e.labels, error)
+    return np.column_stack([np.bincount(b.frames, v, len(e.image_ids)) for b, v in tallies])
+
+
+def write_report(
+    path: Path,
+    root: Path,
+    split: str,
+    infos: Infos,
+    results: list[Annotation],
+    evaluation: Evaluation,
+) -> None:
+    metainfo, metrics = infos["metainfo"], evaluation.metrics
+    frames = {frame["sample_idx"]: frame for frame in infos["data_list"]}
+    shown, faults = _shown(results, evaluation), frame_faults(evaluation)
+    pictures = []
+    for index in np.argsort(-faults.sum(1), kind="stable")[:MAX_FRAMES]:
+        frame = frames[evaluation.image_ids[index]]
+        caption = (
+            f"{frame['sequence']}, {Path(frame['images'][CAMERA]['img_path']).name}: "
+            f"{faults[index, 0]:.0f} missed, {faults[index, 1]:.0f} false"
+        )
+        drawn = draw_frame(root, metainfo, frame, shown.get(frame["sample_idx"], []))
+        pictures.append(page.picture(drawn, caption))
+
+    near, far = metainfo["protocol"]["range_bands"]
+    overall = [
+        [name, metrics[name], metrics["intervals"].get(name), meaning]
+        for name, meaning in _ROWS.items()
+    ]
+    keys = ("labels", "matches", "recall", *ERRORS)
+    names = f"under {near:g} m", f"{near:g} to {far:g} m", f"from {far:g} m"
+    bands = [
+        [name, *(metrics[f"{key}_{band}"] for key in keys)] for band, name in zip(BANDS, names)
+    ]
+    charts = [
+        plots.curve(RECALLS, evaluation.precision, "Recall", "Precision at IoU 0.5"),
+        plots.curve(THRESHOLDS, evaluation.f1, "Score threshold", "F1"),
+        plots.error_against_range(evaluation.labels.ranges, evaluation.errors["ATE"]),
+    ]
+    page.write_page(
+        path,
+        f"{metainfo['dataset']}, {split}",
+        f"{'Simulated' if metainfo['simulated'] else 'Real'} data: {metrics['frames']} frames, "
+        f"{metrics['labels']} labels. Classes: {', '.join(metainfo['categories'])}.",
+        [
+            page.Section(
+                "Metrics", table=[["Metric", "Value", "95% interval", "Meaning"], *overall]
+            ),
+            page.Section("By depth", table=[["Band", *keys], *bands]),
+            page.Section("Curves", charts=[page.chart(figure) for figure in charts]),
+            page.Section(
+                "Frames, worst first",
+                f"Detections scoring {_threshold(evaluation):.2f} or more. {LEGEND}",
+                pictures=pictures,
+            ),
+        ],
+    )
+
+
+def write_pictures(
+    folder: Path, root: Path, infos: Infos, results: list[Annotation], evaluation: Evaluation
+) -> None:
+    """One picture for each frame."""
+    shown = _shown(results, evaluation)
+    for frame in tqdm(infos["data_list"], "pictures", unit="frame"):
+        drawn = draw_frame(root, infos["metainfo"], frame, shown.get(frame["sample_idx"], []))
+        write_image(folder / picture_name(frame), drawn)

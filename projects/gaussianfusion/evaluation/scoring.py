@@ -1,0 +1,156 @@
+"""The maritime metric. docs/metrics.md defines each value."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gaussianfusion.evaluation import resampling
+from gaussianfusion.evaluation.boxes import Boxes, pair_errors
+from gaussianfusion.evaluation.matching import Matches, match_by_distance, match_by_overlap
+from gaussianfusion.io.benchmark import Annotation, Benchmark
+from gaussianfusion.io.schema import THESIS_PROTOCOL, Protocol
+
+ERRORS = ("ATE", "ASE", "AOE", "AVE")
+BANDS = ("near", "mid", "far")
+THRESHOLDS = np.arange(1, 100) / 100
+RANGE_FRACTIONS = np.array([0.025, 0.05, 0.1, 0.2])
+MIN_TOLERANCE = 1.0
+_WITH_INTERVALS = ("mAP", "AP50", "AP_distance", "NDS", "recall", *ERRORS)
+
+
+def nds(values: Mapping[str, Any], protocol: Protocol = THESIS_PROTOCOL) -> np.ndarray:
+    """The thesis's score from mAP and the four mean errors. One that is NaN counts as worst."""
+    limits = dict(ATE=protocol["ate_limit"], ASE=1.0, AOE=np.pi, AVE=protocol["ave_limit"])
+    gains = [1 - np.fmin(1, np.asarray(values[name]) / limit) for name, limit in limits.items()]
+    return (4 * np.asarray(values["mAP"]) + sum(gains)) / 8
+
+
+@dataclass
+class Evaluation:
+    """The metrics, and what the report and the sweep's intervals are made from."""
+
+    metrics: dict[str, Any]
+    draws: dict[str, np.ndarray]  # each statistic on the split, then on its resamples
+    precision: np.ndarray  # (101,) at IoU 0.5
+    f1: np.ndarray  # (99,) at `THRESHOLDS`
+    image_ids: list[int]  # in the order that `Boxes.frames` counts
+    labels: Boxes
+    found: Boxes
+    matches: np.ndarray  # (detections,), the label at IoU 0.5, or -1
+    ignored: np.ndarray  # (detections,)
+    errors: dict[str, np.ndarray]  # (labels,), NaN for a miss
+
+
+def evaluate(truth: Benchmark, results: list[Annotation], resamples: int = 500) -> Evaluation:
+    """Score detections against labels. With no `resamples` there are no intervals."""
+    protocol = truth.get("protocol", THESIS_PROTOCOL)
+    images = sorted(
+        truth["images"], key=lambda i: (i.get("sequence", ""), i.get("timestamp", 0), i["id"])
+    )
+    frames = {image["id"]: index for index, image in enumerate(images)}
+    annotations = [item for item in truth["annotations"] if not item.get("iscrowd")]
+    labels, found = Boxes.of(annotations, frames), Boxes.of(results, frames)
+    block_of, weights = resampling.draw_blocks(len(frames), resamples)
+    blocks = block_of[labels.frames]
+    # pycocotools breaks ties in score by image id.
+    ids = np.array([image["id"] for image in images], int)
+    order = np.lexsort((ids[found.frames], -found.scores))
+
+    def precision(matches: Matches, counted: np.ndarray) -> np.ndarray:
+        """(thresholds, rows, 101), averaged over the classes that have labels."""
+        curves = []
+        for category in (item["id"] for item in truth["categories"]):
+            count = resampling.total(blocks[counted & (labels.categories == category)], weights)
+            rows = order[found.categories[order] == category]
+            curves.append(
+                [
+                    resampling.precision_curve(
+                        hit[used] >= 0, block_of[found.frames[used]], count, weights
+                    )
+                    for hit, skip in zip(*matches)
+                    for used in [rows[~skip[rows]]]
+                ]
+            )
+        return resampling.mean_of_known([np.array(curve) for curve in curves])
+
+    overlap = match_by_overlap(truth, annotations, results)
+    curves = precision(overlap, np.ones(len(blocks), bool))
+    ranged = ~np.isnan(labels.ranges)
+    draws = dict(
+        mAP=curves.mean((0, 2)),
+        AP50=curves[0].mean(1),
+        AP_distance=precision(_on_the_water(labels, found, overlap), ranged).mean((0, 2)),
+    )
+
+    matches = overlap.labels[0]
+    hits = np.flatnonzero(matches >= 0)
+    errors = {}
+    for name, values in pair_errors(labels.rows(matches[hits]), found.rows(hits)).items():
+        errors[name] = np.full(len(blocks), np.nan)
+        errors[name][matches[hits]] = values
+    recalled = np.isin(np.arange(len(blocks)), matches).astype(float)
+    per_label = dict(errors, recall=recalled)
+    draws.update({name: resampling.mean(v, blocks, weights) for name, v in per_label.items()})
+    draws["NDS"] = nds(draws, protocol)
+
+    band = np.where(ranged, np.digitize(labels.solids[:, 2], protocol["range_bands"]), -1)
+    counts = dict(frames=len(frames), labels=len(blocks), matches=len(hits))
+    for index, name in enumerate(BANDS):
+        chosen = band == index
+        counts[f"labels_{name}"] = int(chosen.sum())
+        counts[f"matches_{name}"] = int(recalled[chosen].sum())
+        for key in (*ERRORS, "recall"):
+            draws[f"{key}_{name}"] = resampling.mean(
+                per_label[key][chosen], blocks[chosen], weights
+            )
+
+    f1, best = _f1_sweep(found.scores, matches, overlap.ignored[0], len(blocks))
+    known = errors["ATE"][~np.isnan(errors["ATE"])]
+    scalars = {name: values[0] for name, values in draws.items()}
+    scalars.update(best, ATE_median=np.median(known) if len(known) else np.nan)
+    metrics: dict[str, Any] = {k: None if np.isnan(v) else float(v) for k, v in scalars.items()}
+    metrics.update(counts)
+    if resamples:
+        metrics["intervals"] = {k: resampling.interval(draws[k][1:]) for k in _WITH_INTERVALS}
+    return Evaluation(
+        metrics,
+        draws,
+        curves[0, 0],
+        f1,
+        list(frames),
+        labels,
+        found,
+        matches,
+        overlap.ignored[0],
+        errors,
+    )
+
+
+def _on_the_water(labels: Boxes, found: Boxes, overlap: Matches) -> Matches:
+    """Matches by distance, within each of `RANGE_FRACTIONS` of the label's range."""
+    tolerances = np.maximum(RANGE_FRACTIONS[:, None] * labels.ranges, MIN_TOLERANCE)
+    matched = match_by_distance(labels, found, tolerances)
+    # A detection of something whose place is unknown cannot be called wrong.
+    unplaced = np.isin(overlap.labels[0], np.flatnonzero(np.isnan(labels.ranges)))
+    return Matches(matched, (matched < 0) & (overlap.ignored[0] | unplaced))
+
+
+def _f1_sweep(
+    scores: np.ndarray, matches: np.ndarray, ignored: np.ndarray, labels: int
+) -> tuple[np.ndarray, dict[str, float]]:
+    """F1 at each of `THRESHOLDS`, and the values at the best one."""
+
+    def reaching(chosen: np.ndarray) -> np.ndarray:
+        return chosen.sum() - np.searchsorted(np.sort(scores[chosen]), THRESHOLDS)
+
+    right, kept = reaching(matches >= 0), reaching(~ignored)
+    f1 = 2 * right / np.maximum(kept + labels, 1)
+    best = f1.argmax()
+    return f1, dict(
+        F1=f1[best] if labels else np.nan,
+        F1_threshold=THRESHOLDS[best] if f1[best] else np.nan,
+        F1_precision=right[best] / kept[best] if kept[best] else np.nan,
+        F1_recall=right[best] / labels if labels else np.nan,
+    )

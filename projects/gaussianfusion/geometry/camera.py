@@ -1,0 +1,88 @@
+"""Projection through a pinhole, and OpenCV's lens model on top of it."""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+NEAR_PLANE = 0.1
+"""Metres. Nothing nearer than this is projected."""
+
+
+def project(points: ArrayLike, cam2img: ArrayLike) -> np.ndarray:
+    """Camera points (..., 3) to pinhole pixels (..., 2); NaN behind the near plane."""
+    rays = np.asarray(points, float) @ np.asarray(cam2img, float).T
+    return rays[..., :2] / np.where(rays[..., 2:] >= NEAR_PLANE, rays[..., 2:], np.nan)
+
+
+def pixel_rays(pixels: ArrayLike, cam2img: ArrayLike) -> np.ndarray:
+    """Pinhole pixels (..., 2) to the camera points (..., 3) at depth 1 behind them."""
+    pixels = np.asarray(pixels, float)
+    homogeneous = np.concatenate([pixels, np.ones_like(pixels[..., :1])], -1)
+    return homogeneous @ np.linalg.inv(np.asarray(cam2img, float)).T
+
+
+def distort(pixels: ArrayLike, cam2img: ArrayLike, distortion: ArrayLike | None) -> np.ndarray:
+    """Pinhole pixels (..., 2) to where the lens puts them. `distortion` is k1 k2 p1 p2 k3."""
+    pixels = np.asarray(pixels, float)
+    if distortion is None or pixels.size == 0:
+        return pixels
+    rays, still = pixel_rays(pixels, cam2img).reshape(-1, 3), np.zeros(3)
+    lens = np.asarray(cam2img, float), np.asarray(distortion, float)
+    return cv2.projectPoints(rays, still, still, *lens)[0].reshape(pixels.shape)
+
+
+def undistort(pixels: ArrayLike, cam2img: ArrayLike, distortion: ArrayLike | None) -> np.ndarray:
+    """The inverse of `distort`."""
+    pixels = np.asarray(pixels, float)
+    if distortion is None or pixels.size == 0:
+        return pixels
+    matrix = np.asarray(cam2img, float)
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-6)
+    return cv2.undistortPointsIter(
+        pixels.reshape(-1, 1, 2), matrix, np.asarray(distortion, float), np.eye(3), matrix, stop
+    ).reshape(pixels.shape)
+
+
+def resize_matrix(scale_x: float, scale_y: float) -> np.ndarray:
+    """The (3, 3) map of pixel coordinates under `cv2.resize`, which aligns the image's edges."""
+    return np.array([[scale_x, 0, (scale_x - 1) / 2], [0, scale_y, (scale_y - 1) / 2], [0, 0, 1]])
+
+
+def _side_middles(boxes: ArrayLike) -> np.ndarray:
+    """Boxes (n, 4) to the middles (n, 4, 2) of their left, top, right and bottom sides."""
+    x1, y1, x2, y2 = np.asarray(boxes, float).reshape(-1, 4).T
+    x, y = (x1 + x2) / 2, (y1 + y2) / 2
+    return np.stack([x1, y, x, y1, x2, y, x, y2], -1).reshape(-1, 4, 2)
+
+
+def _sides(middles: np.ndarray) -> np.ndarray:
+    return middles[:, [0, 1, 2, 3], [0, 1, 0, 1]]
+
+
+def boxes_to_pinhole(
+    boxes: ArrayLike, cam2img: ArrayLike, distortion: ArrayLike | None, pinhole: ArrayLike
+) -> np.ndarray:
+    """Boxes (n, 4) as x1 y1 x2 y2, from original pixels to those of the matrix `pinhole`.
+
+    An object touches its box near the middles of the sides. Mapping the corners instead would
+    grow the box at each pass through the lens.
+    """
+    rays = pixel_rays(undistort(_side_middles(boxes), cam2img, distortion), cam2img)
+    return _sides(project(rays, pinhole))
+
+
+def boxes_from_pinhole(
+    boxes: ArrayLike, cam2img: ArrayLike, distortion: ArrayLike | None, pinhole: ArrayLike
+) -> np.ndarray:
+    """The inverse of `boxes_to_pinhole`."""
+    rays = pixel_rays(_side_middles(boxes), pinhole)
+    return _sides(distort(project(rays, cam2img), cam2img, distortion))
+
+
+def in_view(points: np.ndarray, cam2img: ArrayLike, width: int, margin: float = 0.0) -> np.ndarray:
+    """Which camera points (n, 3) fall in the image's columns, widened by `margin` widths.
+
+    Rows are not tested, because a radar measures little or no elevation.
+    """
+    columns = project(points, cam2img)[:, 0]
+    return (columns >= -margin * width) & (columns < (1 + margin) * width)

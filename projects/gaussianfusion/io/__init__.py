@@ -1,0 +1,1 @@
+"""Files that we read and write. Nothing here imports torch."""

@@ -1,0 +1,144 @@
+"""A converted folder: `infos_<split>.pkl` files, and the images and radar that they point at."""
+
+import io
+import os
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from gaussianfusion.errors import UserError
+from gaussianfusion.io.files import read_bytes, read_image, validate, write_array, write_bytes
+from gaussianfusion.io.schema import CAMERA, FORMAT_VERSION, Frame, Infos, Metainfo, RadarPoints
+
+UNLABELLED = "unlabelled"
+MAX_ECHOES = 65536
+_SCHEMA = TypeAdapter(Infos)
+
+
+class _DataUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise pickle.UnpicklingError(f"it refers to {module}.{name}, and infos hold only data")
+
+
+def infos_path(root: Path, split: str) -> Path:
+    return root / f"infos_{split}.pkl"
+
+
+def list_splits(root: Path) -> list[str]:
+    """The splits of a converted folder; an error if it is not one."""
+    splits = sorted(path.stem.removeprefix("infos_") for path in root.glob("infos_*.pkl"))
+    if not splits:
+        cause = "holds no infos_<split>.pkl" if root.is_dir() else "no such folder"
+        raise UserError(
+            f"{root}: {cause}. Make it with `gfpp convert pohang SRC --out {root}`, where SRC is "
+            "a Pohang download or the output of `gfpp simulate SRC`, or name another folder."
+        )
+    return splits
+
+
+def read_infos(root: Path, split: str) -> Infos:
+    """Read and validate one split. No code in the file runs."""
+    path = infos_path(root, split)
+    if split not in (splits := list_splits(root)):
+        remedy = "Make labels with `gfpp label`" if splits == [UNLABELLED] else "Choose one"
+        raise UserError(f"{path}: no such split; the folder has {', '.join(splits)}. {remedy}.")
+    stream = io.BytesIO(read_bytes(path))
+    try:
+        content = _DataUnpickler(stream).load()
+        version = int(content["metainfo"]["format_version"])
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        raise UserError(
+            f"{path}: not a whole info file ({error}). Make it again with `gfpp convert`."
+        ) from None
+    if version > FORMAT_VERSION:
+        raise UserError(f"{path}: format {version} is from a later release. Upgrade the package.")
+    return _validate(content, path)
+
+
+def _validate(content: Infos, path: Path) -> Infos:
+    def describe(location: tuple) -> str:
+        if location[:1] != ("data_list",) or len(location) < 3:
+            return ""
+        return f" (frame {content['data_list'][location[1]].get('sample_idx')})"
+
+    infos = validate(_SCHEMA, content, path, describe)
+    labels = set(infos["metainfo"]["categories"].values())
+    for frame in infos["data_list"]:
+        if CAMERA not in frame["images"] or CAMERA not in frame["cam_instances"]:
+            fault = f"images or cam_instances has no {CAMERA}"
+        elif any(item["bbox_label"] not in labels for item in frame["cam_instances"][CAMERA]):
+            fault = "a bbox_label is not in metainfo.categories"
+        else:
+            continue
+        raise UserError(f"{path}: frame {frame['sample_idx']}: {fault}. Convert the data again.")
+    return infos
+
+
+def write_infos(root: Path, metainfo: Metainfo, splits: Mapping[str, list[Frame]]) -> None:
+    """Make these the folder's splits. Empty ones are left out.
+
+    Splits of an earlier conversion go, since their frames may now be in another split.
+    """
+    paths = {infos_path(root, split): frames for split, frames in splits.items() if frames}
+    checked = {p: _validate(Infos(metainfo=metainfo, data_list=f), p) for p, f in paths.items()}
+    for path, infos in checked.items():
+        write_bytes(path, pickle.dumps(infos, protocol=4))
+    for path in set(root.glob("infos_*.pkl")) - set(paths):
+        path.unlink()
+
+
+def relative_path(path: Path, root: Path) -> str:
+    """How infos under `root` name a file."""
+    return Path(os.path.relpath(path.parent.resolve() / path.name, root.resolve())).as_posix()
+
+
+def write_radar(root: Path, name: str, points: np.ndarray) -> RadarPoints:
+    """Store camera-frame points (N, C), and return the frame's entry for them."""
+    entry = RadarPoints(radar_path=f"radar/{name}.npy")
+    write_array(root / entry["radar_path"], points.astype(np.float32))
+    return entry
+
+
+def read_radar(root: Path, frame: Frame, columns: int) -> np.ndarray:
+    """A frame's float32 points (N, columns) in the camera frame; none if it has no radar."""
+    if "radar_points" not in frame:
+        return np.zeros((0, columns), np.float32)
+    path = root / frame["radar_points"]["radar_path"]
+    remedy = "Make it again with `gfpp convert`."
+    try:
+        points = np.load(io.BytesIO(read_bytes(path))).astype(np.float32)
+    except (ValueError, EOFError):
+        raise UserError(f"{path}: not a whole NumPy array. {remedy}") from None
+    if points.ndim != 2 or points.shape[1] != columns or not np.isfinite(points).all():
+        raise UserError(f"{path}: should be finite and (N, {columns}), is {points.shape}. {remedy}")
+    if len(points) > MAX_ECHOES:
+        raise UserError(f"{path}: {len(points)} echoes; the limit is {MAX_ECHOES}. Thin them.")
+    return points
+
+
+def read_frame_image(root: Path, frame: Frame) -> np.ndarray:
+    """A frame's original BGR image (H, W, 3), checked against the size of its calibration."""
+    entry = frame["images"][CAMERA]
+    image = read_image(root / entry["img_path"])
+    if image.shape[:2] != (entry["height"], entry["width"]):
+        raise UserError(
+            f"{root / entry['img_path']}: the image is {image.shape[1]} x {image.shape[0]}, but "
+            f"its calibration is for {entry['width']} x {entry['height']}. Use the original "
+            "images, or scale the calibration and convert again."
+        )
+    return image
+
+
+def column_indices(wanted: list[str], columns: list[str]) -> list[int]:
+    """Where radar columns are, by name."""
+    for name in wanted:
+        if name not in columns:
+            raise UserError(
+                f"The radar has no column {name!r}. In the config, choose among: "
+                f"{', '.join(columns)}."
+            )
+    return [columns.index(name) for name in wanted]

@@ -1,0 +1,188 @@
+"""The info schema: mmdet3d's layout, in builtin types only. docs/formats.md explains each field."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, with_config
+from typing_extensions import NotRequired, TypedDict
+
+from gaussianfusion.geometry.camera import project
+
+FORMAT_VERSION = 1
+CAMERA = "CAM_FRONT"
+UNKNOWN_VELOCITY = [math.nan, math.nan]
+
+
+def _check_intrinsics(matrix: list[list[float]]) -> list[list[float]]:
+    if min(matrix[0][0], matrix[1][1]) <= 0 or matrix[2] != [0, 0, 1]:
+        raise ValueError("should be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with fx and fy above 0")
+    return matrix
+
+
+def _check_pose(matrix: list[list[float]]) -> list[list[float]]:
+    rotation = np.array(matrix)[:3, :3]
+    orthonormal = np.abs(rotation @ rotation.T - np.eye(3)).max() < 0.01
+    if not orthonormal or np.linalg.det(rotation) < 0 or matrix[3] != [0, 0, 0, 1]:
+        raise ValueError("should be a rotation and a translation, with the last row 0 0 0 1")
+    return matrix
+
+
+def _check_quaternion(values: list[float]) -> list[float]:
+    if abs(math.hypot(*values) - 1) > 0.01:
+        raise ValueError(f"a quaternion should have length 1, not {math.hypot(*values):.3g}")
+    return values
+
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Vector2 = Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)]
+Vector3 = Annotated[list[FiniteFloat], Field(min_length=3, max_length=3)]
+Vector4 = Annotated[list[FiniteFloat], Field(min_length=4, max_length=4)]
+Size3 = Annotated[list[Positive], Field(min_length=3, max_length=3)]
+Quaternion = Annotated[Vector4, AfterValidator(_check_quaternion)]
+Distortion = Annotated[list[FiniteFloat], Field(min_length=4, max_length=5)]
+Pixels = Annotated[int, Field(gt=0, le=16384)]
+Intrinsics = Annotated[
+    list[Vector3], Field(min_length=3, max_length=3), AfterValidator(_check_intrinsics)
+]
+Pose = Annotated[list[Vector4], Field(min_length=4, max_length=4), AfterValidator(_check_pose)]
+# Users and later releases may add fields, and a rewrite must not drop them.
+_keep_extra = with_config(ConfigDict(extra="allow"))
+
+
+@_keep_extra
+class Instance(TypedDict):
+    bbox: Vector4
+    bbox_label: int
+    bbox_3d: Annotated[list[FiniteFloat], Field(min_length=7, max_length=7)]
+    bbox_label_3d: int
+    bbox_3d_isvalid: bool
+    center_2d: Vector2
+    depth: FiniteFloat
+    velocity: Annotated[list[float], Field(min_length=2, max_length=2)]
+    track_id: int
+    range_source: str
+    confidence: FiniteFloat
+
+
+def _check_instance(instance: Instance) -> Instance:
+    x1, y1, x2, y2 = instance["bbox"]
+    if x2 <= x1 or y2 <= y1:
+        raise ValueError("bbox should have a width and a height above 0")
+    if instance["bbox_3d_isvalid"] and min(instance["bbox_3d"][2:6]) <= 0:
+        raise ValueError("bbox_3d should have a depth and three sizes above 0")
+    return instance
+
+
+@_keep_extra
+class Image(TypedDict):
+    img_path: str
+    cam2img: Intrinsics
+    width: Pixels
+    height: Pixels
+    distortion: NotRequired[Distortion]
+    cam2front: NotRequired[Pose]
+
+
+@_keep_extra
+class RadarPoints(TypedDict):
+    radar_path: str
+
+
+@_keep_extra
+class Frame(TypedDict):
+    sample_idx: int
+    sequence: str
+    timestamp: FiniteFloat
+    images: dict[str, Image]
+    cam_instances: dict[str, list[Annotated[Instance, AfterValidator(_check_instance)]]]
+    radar_points: NotRequired[RadarPoints]
+    ignore_regions: NotRequired[list[Vector4]]
+    cam2world: NotRequired[Pose]
+    water_plane: NotRequired[Vector4]
+    radar_time: NotRequired[FiniteFloat]
+    lidar_path: NotRequired[str]
+    lidar2cam: NotRequired[Pose]
+
+
+@_keep_extra
+class Protocol(TypedDict):
+    """The constants of the metric, in metres and m/s."""
+
+    range_bands: Vector2
+    ate_limit: Positive
+    ave_limit: Positive
+
+
+THESIS_PROTOCOL = Protocol(range_bands=[100.0, 250.0], ate_limit=100.0, ave_limit=9.4)
+POHANG_RADAR_RANGE = 1654.8
+
+
+@_keep_extra
+class Metainfo(TypedDict):
+    dataset: str
+    simulated: bool
+    categories: dict[str, int]
+    radar_columns: list[str]
+    radar_range: Positive
+    protocol: Protocol
+    info_version: str
+    format_version: int
+
+
+class Infos(TypedDict):
+    metainfo: Metainfo
+    data_list: list[Frame]
+
+
+def make_metainfo(
+    dataset: str,
+    classes: list[str],
+    radar_columns: list[str],
+    radar_range: float,
+    protocol: Protocol = THESIS_PROTOCOL,
+    simulated: bool = False,
+) -> Metainfo:
+    return Metainfo(
+        dataset=dataset,
+        simulated=simulated,
+        categories={name: index for index, name in enumerate(classes)},
+        radar_columns=radar_columns,
+        radar_range=float(radar_range),
+        protocol=protocol,
+        info_version="1.1",
+        format_version=FORMAT_VERSION,
+    )
+
+
+def class_names(metainfo: Metainfo) -> list[str]:
+    """Names in the order of their labels."""
+    return sorted(metainfo["categories"], key=metainfo["categories"].__getitem__)
+
+
+def make_instance(
+    bbox: ArrayLike,
+    label: int,
+    box_3d: ArrayLike | None,
+    cam2img: ArrayLike,
+    velocity: ArrayLike = UNKNOWN_VELOCITY,
+    track_id: int = -1,
+    range_source: str = "given",
+    confidence: float = 1.0,
+) -> Instance:
+    """One label from a 2D box (4,) in original pixels and a box (7,), or None if 2D only."""
+    box = np.zeros(7) if box_3d is None else np.asarray(box_3d, float)
+    return Instance(
+        bbox=np.asarray(bbox, float).tolist(),
+        bbox_label=int(label),
+        bbox_3d=box.tolist(),
+        bbox_label_3d=int(label),
+        bbox_3d_isvalid=box_3d is not None,
+        center_2d=np.nan_to_num(project(box[:3], cam2img)).tolist(),
+        depth=float(box[2]),
+        velocity=np.asarray(velocity, float).tolist(),
+        track_id=int(track_id),
+        range_source="none" if box_3d is None else range_source,
+        confidence=float(confidence),
+    )

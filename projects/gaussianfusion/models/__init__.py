@@ -1,0 +1,27 @@
+"""The detector and its parts, registered with mmdet3d."""
+
+import gaussianfusion.compat  # noqa: F401
+from gaussianfusion.models.associators.rgpnet import RGPNet
+from gaussianfusion.models.backbone import TimmBackbone
+from gaussianfusion.models.center_head import CenterNet3DHead
+from gaussianfusion.models.detector import FusionDetector
+from gaussianfusion.models.early_fusion import EarlyFusion
+from gaussianfusion.models.frustum import DynamicFrustum, RadarPillar, StaticFrustum
+from gaussianfusion.models.fusion_head import CenterFusionHead
+from gaussianfusion.models.necks import DeformableDLANeck, SumPyramid
+from gaussianfusion.models.preprocessor import FusionPreprocessor
+
+__all__ = [
+    "CenterFusionHead",
+    "CenterNet3DHead",
+    "DeformableDLANeck",
+    "DynamicFrustum",
+    "EarlyFusion",
+    "FusionDetector",
+    "FusionPreprocessor",
+    "RGPNet",
+    "RadarPillar",
+    "StaticFrustum",
+    "SumPyramid",
+    "TimmBackbone",
+]

@@ -1,0 +1,49 @@
+"""Any timm backbone, by name."""
+
+import timm
+from mmdet3d.registry import MODELS
+from mmengine.model import BaseModule
+from torch import Tensor
+
+from gaussianfusion.errors import UserError
+
+_STRIDES = (4, 8, 16, 32)
+
+
+@MODELS.register_module()
+class TimmBackbone(BaseModule):
+    """Feature maps at strides 4, 8, 16 and 32, with `out_channels` channels.
+
+    Pretrained weights are fetched by `init_weights`, so testing a checkpoint needs no network.
+    """
+
+    def __init__(self, name: str, pretrained: bool = True) -> None:
+        super().__init__()
+        self.name, self.pretrained = name, pretrained
+        try:
+            self.net = timm.create_model(name, features_only=True)
+            strides = self.net.feature_info.reduction()
+            self.levels = [strides.index(stride) for stride in _STRIDES]
+        except (RuntimeError, ValueError) as error:
+            raise UserError(
+                f"Backbone {name!r}: {error}. In the config, name a timm model that has feature "
+                "maps at strides 4, 8, 16 and 32."
+            ) from None
+        self.out_channels = [self.net.feature_info.channels()[level] for level in self.levels]
+
+    def init_weights(self) -> None:
+        if not self.pretrained:
+            return
+        try:
+            source = timm.create_model(self.name, features_only=True, pretrained=True)
+        except Exception as error:  # The hub's client has many kinds of failure.
+            raise UserError(
+                f"The pretrained weights of {self.name} could not be had "
+                f"({type(error).__name__}). Check the connection to huggingface.co, or train "
+                "from random weights with --no-pretrained."
+            ) from None
+        self.net.load_state_dict(source.state_dict())
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        maps = self.net(images)
+        return [maps[level] for level in self.levels]

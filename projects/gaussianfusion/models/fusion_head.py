@@ -1,0 +1,99 @@
+"""CenterFusion's head: associate radar, paint it, and regress again."""
+
+from typing import Any
+
+import torch
+from mmdet3d.registry import MODELS
+from torch import Tensor, nn
+
+from gaussianfusion.errors import UserError
+from gaussianfusion.io.schema import Metainfo
+from gaussianfusion.models.branch import Branch, neighbours
+from gaussianfusion.models.center_head import CenterNet3DHead, Tensors, bounded_exp, velocity_loss
+from gaussianfusion.models.painting import paint, painted_rectangles
+from gaussianfusion.models.rotation import angle_loss, decode_angle
+from gaussianfusion.models.structures import Objects, Scene, Truth
+
+_SOURCES = ("predictions", "labels", "noised_labels")
+
+
+@MODELS.register_module()
+class CenterFusionHead(CenterNet3DHead):
+    """Secondary depth, rotation and velocity, from image features joined with the radar heatmap.
+
+    Args:
+        associator: The config of a `FrustumAssociator`.
+        train_frustums: What frustums are built from in training: "predictions" at the labelled
+            cells, as at test time; "labels", as in the thesis; or "noised_labels".
+        depth_noise: The relative deviation of a noised label's depth.
+        min_score: Weaker peaks paint nothing.
+    """
+
+    def __init__(
+        self,
+        associator: dict,
+        metainfo: Metainfo,
+        train_frustums: str = "predictions",
+        depth_noise: float = 0.1,
+        min_score: float = 0.05,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(metainfo=metainfo, **kwargs)
+        if train_frustums not in _SOURCES:
+            raise UserError(f"train_frustums is {train_frustums!r}. Choose among {_SOURCES}.")
+        self.train_frustums, self.depth_noise = train_frustums, depth_noise
+        self.min_score = min_score
+        self.associator = MODELS.build(associator, default_args=dict(metainfo=metainfo))
+        joined = self.in_channels + len(self.associator.channels)
+        self.secondary: dict[str, Branch] = nn.ModuleDict(  # type: ignore[assignment]
+            {
+                name: Branch(joined, self.hidden, 3, self.BRANCHES[name])
+                for name in ("depth", "rotation", "velocity")
+            }
+        )
+
+    def frustum_sources(self, proposals: Objects, truth: Truth | None) -> Objects:
+        """The objects that look for echoes. No gradient passes through them."""
+        found = proposals.detach()._replace(valid=proposals.scores > self.min_score)
+        if truth is None or self.train_frustums == "predictions":
+            return found
+        labels = truth.objects
+        if self.train_frustums == "noised_labels":
+            noise = (torch.randn_like(labels.depths) * self.depth_noise).exp()
+            labels = labels._replace(depths=labels.depths * noise)
+        # A 2D-only label has no depth to build a frustum on.
+        return labels._replace(valid=truth.has_3d)
+
+    def refine(
+        self,
+        proposals: Objects,
+        raw: Tensors,
+        patches: Tensor,
+        cells: Tensor,
+        shape: torch.Size,
+        scene: Scene,
+        truth: Truth | None = None,
+    ) -> tuple[Objects, Tensors]:
+        sources = self.frustum_sources(proposals, truth)
+        found = self.associator(sources, scene, truth)
+        epsilon, _ = self.associator.frustum.enlargement(sources.depths)
+        rectangles = painted_rectangles(sources, 1 + epsilon)
+        values = found.values / self.associator.channels.scales
+        around, inside = neighbours(cells, *shape)
+        painted = paint(around.flatten(1, 2), cells, rectangles, values, found.valid)
+        joined = torch.cat([patches, painted.view(*inside.shape, -1) * inside[..., None]], -1)
+
+        second = {name: branch.at(joined) for name, branch in self.secondary.items()}
+        objects = proposals._replace(
+            depths=bounded_exp(second["depth"][..., 0]) * self.median_depth,
+            alphas=decode_angle(second["rotation"]),
+            velocities=second["velocity"],
+        )
+        if truth is None:
+            return objects, dict(radar_ranged=found.valid, frustums=found.frustums)
+        return objects, dict(
+            loss_fused_depth=self.depth_loss(objects.depths, truth),
+            loss_fused_rotation=angle_loss(second["rotation"], truth.objects.alphas, truth.has_3d),
+            loss_fused_velocity=velocity_loss(objects.velocities, truth),
+            **found.losses,
+        )

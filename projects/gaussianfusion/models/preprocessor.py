@@ -1,0 +1,102 @@
+"""Lists of samples to padded batches on the device."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from mmdet3d.registry import MODELS
+from mmdet3d.structures import Det3DDataSample
+from mmengine.model import BaseDataPreprocessor
+from torch import Tensor
+
+from gaussianfusion.models.structures import MAX_OBJECTS, Objects, Scene, Truth
+
+SIZE_DIVISOR = 32
+_GREY = 114
+
+
+def _pad(rows: list[Tensor], fill: float = 0, limit: int | None = None) -> Tensor:
+    """Tensors (n, ...) to (B, most n, ...). There is always one slot, so reductions work."""
+    rows = [row[:limit] for row in rows]
+    batch = rows[0].new_full((len(rows), max(1, *map(len, rows)), *rows[0].shape[1:]), fill)
+    for index, row in enumerate(rows):
+        batch[index, : len(row)] = row
+    return batch
+
+
+def _present(rows: list[Tensor], limit: int | None = None) -> Tensor:
+    return _pad([torch.ones(len(row), dtype=torch.bool) for row in rows], limit=limit)
+
+
+def batch_scene(radar: list[Tensor], samples: list[Det3DDataSample]) -> Scene:
+    def stack(key: str) -> Tensor:
+        return torch.from_numpy(np.array([sample.get(key) for sample in samples], np.float32))
+
+    size = stack("img_shape").flip(-1)
+    return Scene(_pad(radar), _present(radar), stack("cam2img"), stack("water_plane"), size)
+
+
+def batch_truth(samples: list[Det3DDataSample], scene: Scene) -> Truth:
+    solid = [sample.gt_instances_3d for sample in samples]
+
+    def pad(rows: list[Tensor]) -> Tensor:
+        return _pad(rows, limit=MAX_OBJECTS)
+
+    boxes = pad([item.bboxes_3d.tensor for item in solid])
+    has_3d, centres = pad([item.has_3d for item in solid]), pad([item.centers_2d for item in solid])
+    labels = [item.labels_3d for item in solid]
+    valid = _present(labels, MAX_OBJECTS)
+    objects = Objects(
+        valid=valid,
+        labels=pad(labels),
+        scores=valid.float(),
+        boxes=pad([sample.gt_instances.bboxes for sample in samples]),
+        centres=centres,
+        depths=torch.where(has_3d, boxes[..., 2], 1),
+        sizes=torch.where(has_3d[..., None], boxes[..., 3:6], 1),
+        alphas=boxes[..., 6] - scene.slopes(centres)[..., 0].atan(),
+        velocities=boxes[..., 7:].nan_to_num(),
+    )
+    ignored = _pad([sample.ignored_instances.bboxes for sample in samples], fill=-100)
+    return Truth(objects, has_3d, has_3d & boxes[..., 7].isfinite(), ignored)
+
+
+@MODELS.register_module()
+class FusionPreprocessor(BaseDataPreprocessor):
+    """Gives a model `imgs` (B, 3, H, W), a `scene` and, in training, the `truth`.
+
+    Images become standardised RGB, padded at the right and the bottom. The default mean and
+    deviation are ImageNet's, on a scale of 0 to 255.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        mean: tuple[float, ...] = (123.675, 116.28, 103.53),
+        std: tuple[float, ...] = (58.395, 57.12, 57.375),
+    ) -> None:
+        super().__init__(non_blocking=True)
+        self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(std).view(3, 1, 1), persistent=False)
+
+    def standardise(self, images: Tensor) -> Tensor:
+        """uint8 BGR (B, H, W, 3) to float RGB (B, 3, H, W), with channels last in memory."""
+        planes = images.permute(0, 3, 1, 2).flip(1)
+        return planes.float().sub_(self.mean).div_(self.std)
+
+    def forward(self, data: dict, training: bool = False) -> dict:
+        images = [image.permute(1, 2, 0) for image in data["inputs"]["img"]]
+        samples = data["data_samples"]
+        largest = np.max([image.shape[:2] for image in images], 0)
+        height, width = (-(-largest // SIZE_DIVISOR) * SIZE_DIVISOR).tolist()
+        padded = [
+            F.pad(image, (0, 0, 0, width - image.shape[1], 0, height - len(image)), value=_GREY)
+            for image in self.cast_data(images)
+        ]
+        # Batching on the host first makes a few large transfers out of hundreds of small ones.
+        scene = batch_scene(data["inputs"]["points"], samples)
+        inputs = dict(imgs=self.standardise(torch.stack(padded)), scene=self.cast_data(scene))
+        if training:
+            inputs["truth"] = self.cast_data(batch_truth(samples, scene))
+        return dict(inputs=inputs, data_samples=samples)

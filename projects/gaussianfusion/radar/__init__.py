@@ -1,0 +1,1 @@
+"""Marine radar: images to points, motion compensation, and point cloud files."""

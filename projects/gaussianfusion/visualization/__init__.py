@@ -1,0 +1,1 @@
+"""Overlays, plots and pages. Nothing here needs a display."""

@@ -1,0 +1,159 @@
+"""A frame as a picture: the camera's view beside a view from above."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gaussianfusion.geometry.boxes import box_corners, visible_edges
+from gaussianfusion.geometry.camera import distort, pixel_rays, project
+from gaussianfusion.io import benchmark
+from gaussianfusion.io.benchmark import Annotation
+from gaussianfusion.io.infos import read_frame_image, read_radar
+from gaussianfusion.io.schema import CAMERA, Frame, Image, Metainfo
+
+LEGEND = "Green: labels. Orange: detections. Cyan: radar. Violet: frustums. Grey: ignored."
+Colour = tuple[int, int, int]
+LABEL, DETECTION, RADAR = (80, 230, 80), (0, 150, 255), (255, 230, 0)
+_FRUSTUM, _GREY, _GRID, _WATER = (220, 110, 170), (170, 170, 170), (85, 70, 60), (42, 30, 22)
+_WIDTH, _MIN_HEIGHT, _TOP_WIDTH = 1024, 400, 460
+
+
+class Mark(NamedTuple):
+    """One object to draw."""
+
+    bbox: Sequence[float]  # x1 y1 x2 y2 in original pixels
+    box: Sequence[float] | None  # (7,) as in `geometry.boxes`
+    colour: Colour
+    text: str = ""
+    frustum: Sequence[float] | None = None
+
+
+def _lines(canvas: np.ndarray, paths: ArrayLike, colour: Colour, closed: bool = False) -> None:
+    fixed = (np.clip(paths, -1e5, 1e5) * 16).round().astype(np.int32)
+    cv2.polylines(canvas, list(fixed), closed, colour, 1, cv2.LINE_AA, shift=4)
+
+
+def _dots(canvas: np.ndarray, pixels: np.ndarray) -> None:
+    size = np.array(canvas.shape[1::-1]) - 1
+    x, y = pixels[((pixels >= 0) & (pixels < size)).all(1)].astype(int).T
+    canvas[y[:, None] + [0, 0, 1, 1], x[:, None] + [0, 1, 0, 1]] = RADAR
+
+
+def _text(canvas: np.ndarray, text: str, x: float, y: float, colour: Colour) -> None:
+    for ink, thickness in (((0, 0, 0), 3), (colour, 1)):
+        place = int(x), int(y)
+        cv2.putText(canvas, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.4, ink, thickness, cv2.LINE_AA)
+
+
+def camera_view(
+    image: np.ndarray, camera: Image, radar: np.ndarray, marks: list[Mark], plane: ArrayLike | None
+) -> np.ndarray:
+    """Echoes (N, 3) and marks over an original BGR image, scaled to a standard width."""
+    scale = _WIDTH / camera["width"]
+    size = _WIDTH, max(1, round(camera["height"] * scale))
+    canvas = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    extent = np.array([camera["width"], camera["height"]])
+
+    def pixels(points: np.ndarray) -> np.ndarray:
+        pinhole = project(points, camera["cam2img"])
+        # The lens model holds only near the image.
+        near = (np.abs(pinhole - extent / 2) < 0.7 * extent).all(-1)
+        pinhole[near] = distort(pinhole[near], camera["cam2img"], camera.get("distortion"))
+        return pinhole * scale
+
+    _dots(canvas, pixels(radar))
+    for mark in marks:
+        x1, y1, x2, y2 = np.array(mark.bbox) * scale
+        _lines(canvas, [[[x1, y1], [x2, y1], [x2, y2], [x1, y2]]], mark.colour, closed=True)
+        if mark.box is not None:
+            _lines(canvas, pixels(visible_edges(box_corners(mark.box, plane)[0])), mark.colour)
+        _text(canvas, mark.text, x1, y2 + 12 if mark.colour == LABEL else y1 - 4, mark.colour)
+    return canvas
+
+
+def top_view(
+    camera: Image, radar: np.ndarray, marks: list[Mark], height: int, reach: float
+) -> np.ndarray:
+    """The x-z plane out to `reach` metres, with the camera at the bottom."""
+    canvas = np.full((height, _TOP_WIDTH, 3), _WATER, np.uint8)
+    scale, origin = (height - 20) / reach, np.array([_TOP_WIDTH / 2, height - 8])
+
+    def pixels(places: ArrayLike) -> np.ndarray:
+        return origin + np.asarray(places) * [scale, -scale]
+
+    decade = 10 ** math.floor(math.log10(reach / 3))
+    step = decade * max(m for m in (1, 2, 5) if m * decade <= reach / 3)
+    arc = np.linspace(-np.pi / 2, np.pi / 2, 60)
+    for radius in np.arange(step, reach, step):
+        _lines(canvas, pixels(radius * np.stack([np.sin(arc), np.cos(arc)], -1))[None], _GRID)
+        _text(canvas, f"{radius:g} m", *pixels([0, radius]) + [3, -3], _GREY)
+    sides = pixel_rays([[0, 0], [camera["width"], 0]], camera["cam2img"])[:, [0, 2]] * reach
+    _lines(canvas, pixels([[sides[0], [0, 0], sides[1]]]), _GRID)
+    _dots(canvas, pixels(radar[:, [0, 2]]))
+    for mark in marks:
+        if mark.frustum is not None:
+            left, right, near, far = mark.frustum
+            shape = [
+                [s * z, z] for s, z in ((left, near), (right, near), (right, far), (left, far))
+            ]
+            _lines(canvas, pixels([shape]), _FRUSTUM, closed=True)
+        if mark.box is not None:
+            corners = pixels(box_corners(mark.box)[0, :4][:, [0, 2]])
+            _lines(canvas, corners[None], mark.colour, closed=True)
+            _lines(canvas, [[corners.mean(0), corners[:2].mean(0)]], mark.colour)
+            # A far buoy is smaller than a pixel here.
+            if np.ptp(corners, axis=0).max() < 8:
+                centre = corners.mean(0).clip(-1e5, 1e5).astype(int).tolist()
+                cv2.circle(canvas, centre, 6, mark.colour, 1, cv2.LINE_AA)
+    return canvas
+
+
+def draw_scene(
+    image: np.ndarray,
+    camera: Image,
+    radar: np.ndarray,
+    marks: list[Mark],
+    plane: ArrayLike | None,
+    reach: float,
+) -> np.ndarray:
+    """Both views side by side, in BGR."""
+    view = camera_view(image, camera, radar[:, :3], marks, plane)
+    height = max(len(view), _MIN_HEIGHT)
+    view = cv2.copyMakeBorder(view, 0, height - len(view), 0, 0, cv2.BORDER_CONSTANT, value=_WATER)
+    return np.hstack([view, top_view(camera, radar, marks, height, reach)])
+
+
+def detection_mark(entry: Annotation, colour: Colour = DETECTION) -> Mark:
+    box = benchmark.box_3d(entry)
+    text = f"{entry['score']:.2f}" + (f" {box[2]:.0f}m" if box else "")
+    return Mark(benchmark.box_2d(entry), box, colour, text, entry.get("frustum"))
+
+
+def draw_frame(
+    root: Path,
+    metainfo: Metainfo,
+    frame: Frame,
+    detections: Sequence[Annotation] = (),
+    marks: Sequence[Mark] = (),
+) -> np.ndarray:
+    """A frame of a converted folder with its radar and labels, and any detections or marks."""
+    drawn = [Mark(region, None, _GREY) for region in frame.get("ignore_regions", [])]
+    for item in frame["cam_instances"][CAMERA]:
+        box = item["bbox_3d"] if item["bbox_3d_isvalid"] else None
+        drawn.append(Mark(item["bbox"], box, LABEL, f"{box[2]:.0f}m" if box else "2D"))
+    drawn += [*map(detection_mark, detections), *marks]
+    depths = [mark.box[2] for mark in drawn if mark.box is not None]
+    reach = min(1.2 * max(*depths, 20) if depths else np.inf, 1.2 * metainfo["radar_range"])
+    radar = read_radar(root, frame, len(metainfo["radar_columns"]))
+    image, camera = read_frame_image(root, frame), frame["images"][CAMERA]
+    return draw_scene(image, camera, radar, drawn, frame.get("water_plane"), reach)
+
+
+def picture_name(frame: Frame) -> str:
+    """A file name that is unique in a split, which the image's own name is not."""
+    return f"{frame['sample_idx']:06d}.jpg"
