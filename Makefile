@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install lint test
+.PHONY: install lint test demo
 
 install: $(INSTALLED)
 
@@ -26,3 +26,13 @@ lint: $(INSTALLED)
 
 test: lint
 	$(BIN)/pytest
+
+DEMO := work_dirs/demo
+DEMO_CONFIG := small/gfpp_dynamic
+
+demo: $(INSTALLED)
+	$(BIN)/gfpp simulate $(DEMO)/raw --frames 300 --sequence-frames 4 --sensors radar
+	$(BIN)/gfpp convert pohang $(DEMO)/raw --out $(DEMO)/infos
+	$(BIN)/gfpp train $(DEMO_CONFIG) --data $(DEMO)/infos --work-dir $(DEMO) --epochs 20
+	$(BIN)/gfpp test $(DEMO_CONFIG) $(DEMO)/best.pth --data $(DEMO)/infos --work-dir $(DEMO) \
+		--split test > /dev/null

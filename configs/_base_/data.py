@@ -1,6 +1,10 @@
-# MaritimeRunner passes these on to the datasets and the metrics.
+# MaritimeRunner passes these on to the datasets, their transforms and the metrics.
 data_root = "data/pohang"
 test_split = "val"
+# Images are scaled to this width; their height follows.
+input_width = 1024
+# Train on a (width, height) window of that image, or on all of it.
+train_window = None
 # Keep decoded images in the work folder while training: 1.7 MB a frame at 1024 x 544.
 cache_images = True
 
@@ -11,10 +15,12 @@ train_dataloader = dict(
     dataset=dict(
         type="MaritimeDataset",
         pipeline=[
-            dict(type="LoadFrame", width=1024),
+            dict(type="LoadFrame"),
+            dict(type="RadarFaults"),
             dict(type="ShiftWindow"),
             dict(type="MirrorFrame"),
             dict(type="JitterColour"),
+            dict(type="BlackIn", prob=0.0),
             dict(type="PackFrame"),
         ],
     ),
@@ -26,7 +32,7 @@ val_dataloader = dict(
     dataset=dict(
         type="MaritimeDataset",
         test_mode=True,
-        pipeline=[dict(type="LoadFrame", width=1024), dict(type="PackFrame")],
+        pipeline=[dict(type="LoadFrame"), dict(type="RadarFaults"), dict(type="PackFrame")],
     ),
 )
 test_dataloader = val_dataloader

@@ -16,5 +16,7 @@ env_cfg = dict(
 # The first stage freezes the backbone, which distributed training must expect.
 find_unused_parameters = True
 randomness = dict(seed=0)
+# A checkpoint of pretrain_2d.py, whose backbone, neck and 2D heads start this run.
+pretrained_2d = None
 load_from = None
 resume = False

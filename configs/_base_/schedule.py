@@ -18,10 +18,15 @@ custom_hooks = [
         patience=15,
         stages=[
             dict(
-                until=0.125, freeze=True, weights=dict(heatmap=2, offset=2, box_size=1, default=0.1)
+                until=0.125,
+                freeze=True,
+                weights=dict(heatmap=2, offset=2, box_size=1, lfa=1, default=0.1),
             ),
-            dict(until=0.5, weights=dict(heatmap=1, offset=1, default=0.5)),
-            dict(until=1, weights=dict(heatmap=0.5, offset=0.5, box_size=0.1, amodal=1, default=2)),
+            dict(until=0.5, weights=dict(heatmap=1, offset=1, lfa=1, default=0.5)),
+            dict(
+                until=1,
+                weights=dict(heatmap=0.5, offset=0.5, box_size=0.1, amodal=1, lfa=1, default=2),
+            ),
         ],
     )
 ]

@@ -1,7 +1,7 @@
 """Registers every component with mmdet3d. Configs name this module in `custom_imports`."""
 
 from gaussianfusion import data, engine, models
-from gaussianfusion.engine import hooks, runner
+from gaussianfusion.engine import hooks, loops, runner
 from gaussianfusion.evaluation import metric
 
-__all__ = ["data", "engine", "hooks", "metric", "models", "runner"]
+__all__ = ["data", "engine", "hooks", "loops", "metric", "models", "runner"]

@@ -12,8 +12,17 @@ import sys
 from collections.abc import Sequence
 
 from gaussianfusion.errors import UserError
+from gaussianfusion.machine import tune_process
 
-COMMANDS = ("convert", "check", "train", "test", "score", "benchmark")
+COMMANDS = (
+    "simulate",
+    "convert",
+    "check",
+    "train",
+    "test",
+    "score",
+    "benchmark",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -32,6 +41,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Its result goes to standard output, and all else to standard error."""
     args = build_parser().parse_args(argv)
+    tune_process()
     try:
         with contextlib.redirect_stdout(sys.stderr):
             result = args.run(args)

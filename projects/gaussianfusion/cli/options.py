@@ -10,6 +10,8 @@ from gaussianfusion.errors import UserError
 if TYPE_CHECKING:
     from mmengine.config import Config
 
+    from gaussianfusion.labelling.workflow import BoxSource
+
 
 def positive(text: str) -> float:
     if not 0 < float(text) < math.inf:
@@ -28,13 +30,30 @@ def count(text: str) -> int:
     return int(text)
 
 
+def add_cfg_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cfg-options", nargs="+", default=[], metavar="KEY=VALUE", help="override the config"
+    )
+
+
+def cfg_options(args: argparse.Namespace) -> dict:
+    from mmengine.config import DictAction
+
+    for option in args.cfg_options:
+        if "=" not in option:
+            raise UserError(f"--cfg-options {option}: no value. Write KEY=VALUE.")
+    parsed = argparse.Namespace()
+    DictAction([], "options")(None, parsed, args.cfg_options)
+    return parsed.options
+
+
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("config", help="a path, or a packaged name such as small/gfpp_dynamic")
     add("--data", type=Path, metavar="DIR", help="a converted folder (default: data/pohang)")
     add("--work-dir", type=Path, metavar="W", help="for outputs (default: work_dirs/<config>)")
     add("--amp", action="store_true", help="mixed precision, on a GPU")
-    add("--cfg-options", nargs="+", default=[], metavar="KEY=VALUE", help="override the config")
+    add_cfg_options(parser)
     add("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     add("--local-rank", "--local_rank", type=int, help=argparse.SUPPRESS)
 
@@ -46,16 +65,9 @@ def run_config(args: argparse.Namespace) -> "Config":
     if args.data is not None:
         list_splits(args.data)  # Fails before the seconds that torch takes to import.
 
-    from mmengine.config import DictAction
-
     from gaussianfusion.engine.config import read_config
 
-    for option in args.cfg_options:
-        if "=" not in option:
-            raise UserError(f"--cfg-options {option}: no value. Write KEY=VALUE.")
-    parsed = argparse.Namespace()
-    DictAction([], "options")(None, parsed, args.cfg_options)
-    cfg = read_config(args.config, parsed.options)
+    cfg = read_config(args.config, cfg_options(args))
     cfg.launcher = args.launcher
     if args.data is not None:
         cfg.data_root = str(args.data)
@@ -65,3 +77,36 @@ def run_config(args: argparse.Namespace) -> "Config":
         cfg.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
         cfg.test_cfg.fp16 = True
     return cfg
+
+
+def given(args: argparse.Namespace, *without: str) -> dict:
+    """The options that the user gave, for a command whose defaults live in the code it calls."""
+    return {key: value for key, value in vars(args).items() if key not in ("run", *without)}
+
+
+def add_box_options(parser: argparse.ArgumentParser, required: bool) -> None:
+    add = parser.add_mutually_exclusive_group(required=required).add_argument
+    add(
+        "--boxes",
+        type=Path,
+        metavar="PATH",
+        help="COCO JSON, CVAT XML, or a YOLO or PoLaRIS folder",
+    )
+    add(
+        "--detector",
+        metavar="NAME",
+        help="on the Hugging Face hub, such as facebook/detr-resnet-50",
+    )
+    add = parser.add_argument
+    add("--classes", nargs="+", default=(), metavar="NAME", help="default: all; a detector's: boat")
+    add("--sequence", metavar="NAME", help="the one that the boxes are of, or to detect in")
+    add("--threshold", type=positive, default=0.5, help="the detector's least score (default: 0.5)")
+    add("--every", type=float, default=1.0, metavar="S", help="between its frames (default: 1)")
+
+
+def box_source(args: argparse.Namespace) -> "BoxSource":
+    from gaussianfusion.labelling.workflow import BoxSource
+
+    return BoxSource(
+        args.boxes, args.sequence, args.detector, args.classes, args.threshold, args.every
+    )

@@ -12,6 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=options.whole, help="default: 0")
     add("--epochs", type=options.count, help="the stages and the learning rate scale to it")
     add("--no-pretrained", action="store_true", help="start the backbone from random weights")
+    add("--pretrained-2d", metavar="CHECKPOINT", help="start from a run of pretrain_2d")
     add("--resume", nargs="?", const="auto", metavar="CHECKPOINT", help="default: W/last.pth")
 
 
@@ -26,6 +27,8 @@ def run(args: argparse.Namespace) -> Path:
         cfg.train_cfg.max_epochs = args.epochs
     if args.no_pretrained:
         cfg.model.backbone.pretrained = False
+    if args.pretrained_2d:
+        cfg.pretrained_2d = args.pretrained_2d
     if args.resume is not None:
         last = Path(cfg.work_dir, LAST)
         if args.resume != "auto" or last.exists():

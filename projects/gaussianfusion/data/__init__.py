@@ -3,6 +3,7 @@
 import gaussianfusion.compat  # noqa: F401
 from gaussianfusion.data.augment import BlackIn, JitterColour, MirrorFrame, ShiftWindow
 from gaussianfusion.data.dataset import MaritimeDataset
+from gaussianfusion.data.faults import RadarFaults
 from gaussianfusion.data.loading import LoadFrame, PackFrame
 
 __all__ = [
@@ -12,5 +13,6 @@ __all__ = [
     "MaritimeDataset",
     "MirrorFrame",
     "PackFrame",
+    "RadarFaults",
     "ShiftWindow",
 ]

@@ -20,14 +20,16 @@ WIDTH, HEIGHT, FOCAL, ECHOES = 1024, 544, 907.0, 300
 
 
 def random_model(config: str) -> FusionDetector:
-    """A model with random weights, whose deformable taps move by about a pixel as trained ones do."""
+    """A model with random weights, whose deformable taps move by about a pixel as trained
+    ones do.
+    """
     init_default_scope("mmdet3d")
     torch.manual_seed(0)
     metainfo = make_metainfo("benchmark", ["obstacle"], ["x", "y", "z"], POHANG_RADAR_RANGE)
     model = MODELS.build(dict(read_config(config).model, metainfo=metainfo))
     for layer in model.modules():
         if isinstance(layer, DeformableConv):
-            torch.nn.init.normal_(layer.conv_offset.bias)
+            torch.nn.init.normal_(layer.get_parameter("conv_offset.bias"))
     # Every peak then scores enough to look for echoes.
     model.bbox_head.heatmap.reset_output(0)
     return model.eval()
@@ -35,7 +37,9 @@ def random_model(config: str) -> FusionDetector:
 
 def random_inputs(echoes: int) -> dict:
     depth = 20 * 80 ** torch.rand(1, echoes)
-    radar = torch.stack([(torch.rand(1, echoes) - 0.5) * depth, torch.full_like(depth, 3), depth], -1)
+    radar = torch.stack(
+        [(torch.rand(1, echoes) - 0.5) * depth, torch.full_like(depth, 3), depth], -1
+    )
     scene = Scene(
         radar,
         torch.ones(1, echoes, dtype=torch.bool),

@@ -100,6 +100,20 @@ def load_weights(model: nn.Module, weights: dict[str, Tensor], path: Path) -> No
     model.load_state_dict(weights)
 
 
+def load_2d_parts(model: nn.Module, parts: list[str], path: Path) -> None:
+    """Load the named parts from 2D pretraining. With other classes the last layer stays new."""
+    weights = read_checkpoint(path)["state_dict"]
+    for name in parts:
+        part, prefix = model.get_submodule(name), f"{name}."
+        given = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
+        for key, own in part.state_dict().items():
+            if f"{name}.{key}".startswith("bbox_head.heatmap.rest") and len(
+                given.get(key, own)
+            ) != len(own):
+                given[key] = own
+        load_weights(part, given, path)
+
+
 def check_data(trained: Metainfo, given: Metainfo, path: Path, uses_radar: bool) -> None:
     """Refuse data whose classes or radar columns mean something else than in training."""
     pairs = {"classes": (class_names(trained), class_names(given))}
@@ -115,11 +129,12 @@ def check_data(trained: Metainfo, given: Metainfo, path: Path, uses_radar: bool)
 
 def check_settings(trained: dict, given: dict, path: Path) -> None:
     """Refuse another kind of part, or coding, that happens to have the same weights."""
-    for key in ("type", "relative"):
-        if trained.get(key, True) != given.get(key, True):
+    for key, default in dict(type=None, relative=True, thesis=False).items():
+        if trained.get(key, default) != given.get(key, default):
             raise UserError(
-                f"{path}: a checkpoint of another model, with {key}={trained.get(key, True)} where "
-                f"the config has {given.get(key, True)}. Use the config that is saved beside it."
+                f"{path}: a checkpoint of another model, with "
+                f"{key}={trained.get(key, default)} where "
+                f"the config has {given.get(key, default)}. Use the config that is saved beside it."
             )
     for key, part in trained.items():
         if key != "frustum" and isinstance(part, dict) and isinstance(given.get(key), dict):

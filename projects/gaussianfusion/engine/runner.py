@@ -4,6 +4,7 @@ import copy
 import logging
 import os
 import shutil
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,11 @@ def fit_to_data(cfg: Config) -> Config:
             continue
         place = dict(data_root=str(root), split=split)
         cfg[f"{phase}_dataloader"].dataset.update(place)
+        for step in cfg[f"{phase}_dataloader"].dataset.pipeline:
+            if step.type == "LoadFrame":
+                step.setdefault("width", cfg.input_width)
+            elif step.type == "ShiftWindow":
+                step.setdefault("size", cfg.train_window)
         if phase != "train":
             cfg[f"{phase}_evaluator"].update(place)
         if phase != "test" and cfg.cache_images:
@@ -60,10 +66,12 @@ class MaritimeRunner(Runner):
     `progress` is the state of the run that hooks keep, and that checkpoints carry.
     """
 
+    _resume: bool
+    _load_from: str | None
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.progress: dict[str, Any] = dict(pretrained=[], best_score=None, stale=0)
         super().__init__(*args, **kwargs)
-        self.logger.handlers[0].setLevel(self._console_level)
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> "MaritimeRunner":
@@ -77,10 +85,16 @@ class MaritimeRunner(Runner):
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
-        # The environment, the config and the hooks fill several screens; the log file has them.
+        # The environment, the config, the hooks and each parameter's rate fill many screens
+        # before any work begins. The log file has them.
         self._console_level = logger.handlers[0].level
         logger.handlers[0].setLevel(logging.ERROR)
         return logger
+
+    def call_hook(self, fn_name: str, **kwargs: Any) -> None:
+        if fn_name == "before_run":
+            self.logger.handlers[0].setLevel(self._console_level)
+        super().call_hook(fn_name, **kwargs)
 
     def setup_env(self, env_cfg: dict) -> None:
         # mmengine's launchers assume a GPU.
@@ -136,9 +150,16 @@ class MaritimeRunner(Runner):
         chosen = np.unique(np.linspace(0, len(dataset) - 1, _PRIOR_FRAMES).astype(int))
         batch = pseudo_collate([dataset[int(index)] for index in chosen])
         detector.set_priors(batch)
-        if getattr(detector.backbone, "pretrained", False):
-            self.progress["pretrained"] = ["backbone"]
+        source = self.cfg.get("pretrained_2d")
+        if source:
+            detector.backbone.pretrained = False
         super()._init_model_weights()
+        if source:
+            heads = [f"bbox_head.{name}" for name in detector.bbox_head.BRANCHES_2D]
+            checkpoints.load_2d_parts(detector, ["backbone", "neck", *heads], Path(source))
+            self.progress["pretrained"] = ["backbone", "neck"]
+        elif getattr(detector.backbone, "pretrained", False):
+            self.progress["pretrained"] = ["backbone"]
 
     def set_earlier_run_aside(self) -> None:
         """Move checkpoints that a fresh run would replace into its log folder."""
@@ -170,20 +191,16 @@ class MaritimeRunner(Runner):
         self.progress = meta["progress"]
         self._seed = self.train_dataloader.sampler.seed = meta["seed"]
         # Replaying the schedule, not restoring it, lets a resumed run have more epochs.
-        for _ in range(self.iter):
-            self._step_schedulers(by_epoch=False)
-        for _ in range(self.epoch):
-            self._step_schedulers(by_epoch=True)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Detected call of `scheduler.step")
+            for scheduler in self.param_schedulers or []:
+                for _ in range(self.epoch if scheduler.by_epoch else self.iter):
+                    scheduler.step()
         rates = [group["lr"] for group in self.optim_wrapper.optimizer.param_groups]
         self.optim_wrapper.load_state_dict(content["optimizer"])
         for group, rate in zip(self.optim_wrapper.optimizer.param_groups, rates):
             group["lr"] = rate
         self.logger.info(f"Resumed from {filename} after epoch {self.epoch}")
-
-    def _step_schedulers(self, by_epoch: bool) -> None:
-        for scheduler in self.param_schedulers or []:
-            if scheduler.by_epoch == by_epoch:
-                scheduler.step()
 
     def save_checkpoint(
         self, out_dir: str, filename: str, *args: Any, save_optimizer: bool = True, **kwargs: Any
@@ -196,6 +213,7 @@ class MaritimeRunner(Runner):
             seed=self.seed,
             dataset_meta=model.pop("metainfo"),
             model=model,
+            input_width=self.cfg.input_width,
             progress=self.progress,
         )
         content = dict(meta=meta, state_dict=self.detector.state_dict())

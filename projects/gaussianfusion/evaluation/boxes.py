@@ -8,6 +8,7 @@ from gaussianfusion.geometry.boxes import wrap_angle
 from gaussianfusion.io import benchmark
 from gaussianfusion.io.benchmark import Annotation
 
+_NINETY_PERCENT = 1.645  # deviations to each side
 _NO_BOX = [np.nan] * 7
 
 
@@ -19,6 +20,7 @@ class Boxes(NamedTuple):
     scores: np.ndarray  # (n,)
     solids: np.ndarray  # (n, 7) as in `geometry.boxes`; NaN if 2D only
     velocities: np.ndarray  # (n, 2); NaN if unknown
+    deviations: np.ndarray  # (n,), of the range in metres; NaN if unknown
 
     @classmethod
     def of(cls, annotations: list[Annotation], frames: dict[int, int]) -> "Boxes":
@@ -29,6 +31,7 @@ class Boxes(NamedTuple):
             np.array([item.get("score", 1.0) for item in annotations], float),
             np.array([benchmark.box_3d(item) or _NO_BOX for item in annotations]).reshape(-1, 7),
             np.array([benchmark.velocity(item) for item in annotations]).reshape(-1, 2),
+            np.array([item.get("range_deviation", np.nan) for item in annotations], float),
         )
 
     def rows(self, index: np.ndarray) -> "Boxes":
@@ -50,6 +53,7 @@ def pair_errors(truth: Boxes, found: Boxes) -> dict[str, np.ndarray]:
     shared = np.minimum(*sizes).prod(1)
     turn = np.abs(wrap_angle(found.solids[:, 6] - truth.solids[:, 6]))
     distance = np.hypot(*(found.places - truth.places).T)
+    miss = np.abs(found.ranges - truth.ranges)
     bearing = wrap_angle(np.arctan2(*found.places.T) - np.arctan2(*truth.places.T))
     return dict(
         ATE=distance,
@@ -58,6 +62,8 @@ def pair_errors(truth: Boxes, found: Boxes) -> dict[str, np.ndarray]:
         AVE=np.hypot(*(found.velocities - truth.velocities).T),
         ATE_relative=distance / np.maximum(truth.ranges, 1e-6),
         AOE_axis=np.minimum(turn, np.pi - turn),
-        range_error=np.abs(found.ranges - truth.ranges),
+        range_error=miss,
+        range_within_10_percent=np.heaviside(0.1 * truth.ranges - miss, 1),
+        range_coverage=np.heaviside(_NINETY_PERCENT * found.deviations - miss, 1),
         bearing_error_deg=np.degrees(np.abs(bearing)),
     )

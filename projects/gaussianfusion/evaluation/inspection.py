@@ -16,7 +16,8 @@ from gaussianfusion.io.infos import (
     read_radar,
 )
 from gaussianfusion.io.schema import CAMERA, Frame, Infos, class_names
-from gaussianfusion.parallel import map_threads
+from gaussianfusion.machine import map_on_all_cores
+from gaussianfusion.radar.stillness import measure_stillness
 from gaussianfusion.visualization.overlay import LEGEND, draw_frame, picture_name
 
 MOVING_SPEED = 0.5
@@ -35,6 +36,8 @@ def inspect(root: Path, show_dir: Path, pictures: int) -> str:
         for index in np.unique(np.linspace(0, len(frames) - 1, pictures).astype(int)):
             picture = draw_frame(root, infos["metainfo"], frames[index])
             write_image(show_dir / f"{split}_{picture_name(frames[index])}", picture)
+    everything = [frame for infos in splits.values() for frame in infos["data_list"]]
+    lines += _stillness_lines(root, everything, infos["metainfo"]["radar_columns"])
     return "\n".join([*lines, f"Pictures are in {show_dir}. {LEGEND}"] if pictures else lines)
 
 
@@ -58,7 +61,8 @@ def _radar_lines(root: Path, split: str, infos: Infos) -> list[str]:
         camera, radar = frame["images"][CAMERA], read_radar(root, frame, len(columns))
         return len(radar), int(in_view(radar[:, :3], camera["cam2img"], camera["width"]).sum())
 
-    stored, seen = np.array(map_threads(echoes, infos["data_list"], split)).reshape(-1, 2).T
+    frames = infos["data_list"]
+    stored, seen = np.array([*map_on_all_cores(echoes, frames, len(frames), split, threads=True)]).T
     if stored.any() and not seen.any():
         raise UserError(
             f"{infos_path(root, split)}: no echo ever projects into the image. The radar's pose "
@@ -69,6 +73,32 @@ def _radar_lines(root: Path, split: str, infos: Infos) -> list[str]:
     return [
         f"  radar: {np.median(seen):.0f} echoes in view at the median, {seen.max()} at most; "
         f"{(seen == 0).sum()} frames have none; columns {' '.join(columns)}"
+    ]
+
+
+def _stillness_lines(root: Path, frames: list[Frame], columns: list[str]) -> list[str]:
+    entries = [f["radar_points"] for f in frames if "radar2cam" in f.get("radar_points", {})]
+    if not entries:
+        return []
+    found = measure_stillness(root, frames, columns)
+    if found is None:
+        return ["Radar scale and bow: cannot tell. That takes navigation, land and 15 m of way."]
+    measured = f"echoes move {found.scatter:.1f} m between turns, over {found.pairs} pairs"
+    if not found.wrong:
+        return [f"Radar scale and bow: no other setting is clearly better; {measured}."]
+    # The likely mistakes are a radius for a diameter and a quarter turn, so those are exact.
+    power, quarter = 2.0 ** round(np.log2(found.scale)), 90 * round(found.turn / 90)
+    scale = power if abs(np.log(found.scale / power)) < 0.15 else found.scale
+    turn = quarter if abs(found.turn - quarter) < 15 else found.turn
+    remedy = f"multiply its ranges by {scale:.3g} and add {turn:.0f} degrees to its yaw"
+    if "metres_per_pixel" in entries[0]:
+        remedy = (
+            f"convert again with --metres-per-pixel {entries[0]['metres_per_pixel'] * scale:.4g} "
+            f"--bow {(entries[0]['bow'] - turn) % 360:.0f}"
+        )
+    return [
+        f"Radar scale and bow: WRONG; {measured}, and would move {found.best_scatter:.1f} m. "
+        f"To mend that, {remedy}."
     ]
 
 

@@ -24,6 +24,7 @@ _ROWS = {
     "ATE": "Position error, m",
     "ATE_median": "Median position error, m",
     "range_error": "Range error, m",
+    "range_coverage": "How often the stated 90% range interval holds the truth",
     "bearing_error_deg": "Bearing error, degrees",
     "ASE": "Size error, 1 - IoU",
     "AOE": "Yaw error, rad",
@@ -97,6 +98,7 @@ def write_report(
                 "Metrics", table=[["Metric", "Value", "95% interval", "Meaning"], *overall]
             ),
             page.Section("By depth", table=[["Band", *keys], *bands]),
+            *_source_sections(metrics),
             page.Section("Curves", charts=[page.chart(figure) for figure in charts]),
             page.Section(
                 "Frames, worst first",
@@ -105,6 +107,14 @@ def write_report(
             ),
         ],
     )
+
+
+def _source_sections(metrics: dict) -> list[page.Section]:
+    if not metrics["machine_made_truth"]:
+        return []
+    rows = [[source, *row.values()] for source, row in metrics["by_source"].items()]
+    text = "The truth is machine-made. Labels that radar ranged flatter a model that picks echoes."
+    return [page.Section("By label source", text, [["Source", "labels", "recall", *ERRORS], *rows])]
 
 
 def write_pictures(

@@ -112,6 +112,8 @@ def evaluate(truth: Benchmark, results: list[Annotation], resamples: int = 500) 
     scalars.update(best, ATE_median=np.median(known) if len(known) else np.nan)
     metrics: dict[str, Any] = {k: None if np.isnan(v) else float(v) for k, v in scalars.items()}
     metrics.update(counts)
+    sources = np.array([item.get("range_source", "given") for item in annotations], str)
+    metrics.update(_by_source(sources, per_label))
     if resamples:
         metrics["intervals"] = {k: resampling.interval(draws[k][1:]) for k in _WITH_INTERVALS}
     return Evaluation(
@@ -126,6 +128,23 @@ def evaluate(truth: Benchmark, results: list[Annotation], resamples: int = 500) 
         overlap.ignored[0],
         errors,
     )
+
+
+def _by_source(sources: np.ndarray, per_label: dict[str, np.ndarray]) -> dict[str, Any]:
+    """Whether the truth is machine-made, and if so the errors for each way of ranging it.
+
+    Labels that radar ranged flatter a model that picks the same echoes.
+    """
+    if not np.isin(sources, ("lidar", "radar", "waterline")).any():
+        return dict(machine_made_truth=False)
+    table = {}
+    for source in np.unique(sources).tolist():
+        row: dict[str, float | None] = dict(labels=int((sources == source).sum()))
+        for key in ("recall", *ERRORS):
+            values = per_label[key][sources == source]
+            row[key] = None if np.isnan(values).all() else float(np.nanmean(values))
+        table[source] = row
+    return dict(machine_made_truth=True, by_source=table)
 
 
 def _on_the_water(labels: Boxes, found: Boxes, overlap: Matches) -> Matches:

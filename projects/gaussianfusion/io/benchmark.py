@@ -113,7 +113,12 @@ def read_benchmark(path: Path) -> Benchmark:
 
 
 def read_results(path: Path, truth: Benchmark) -> list[Annotation]:
-    results = validate(_RESULTS, read_json(path), path)
+    """A list of detections, or a file of model-made labels, whose confidence is their score."""
+    content = read_json(path)
+    if isinstance(content, dict):
+        labels = [item for item in read_benchmark(path)["annotations"] if not item.get("iscrowd")]
+        content = [{"score": item.get("confidence", 1.0), **item} for item in labels]
+    results = validate(_RESULTS, content, path)
     _check_references(results, truth, path)
     return results
 

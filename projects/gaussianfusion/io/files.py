@@ -1,5 +1,6 @@
 """Reading with errors that name the file, and writing that is all or nothing."""
 
+import io
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -89,6 +90,20 @@ def read_image(path: Path, grey: bool = False) -> np.ndarray:
     if image is None:
         raise UserError(f"{path}: not an image, or cut short. Copy it again.")
     return image
+
+
+def read_array(path: Path) -> np.ndarray:
+    """A `.npy` file of finite points (n, 3 or more), as float32."""
+    try:
+        points = np.load(io.BytesIO(read_bytes(path))).astype(np.float32)
+    except (ValueError, EOFError):
+        raise UserError(f"{path}: not a whole array of numbers. Make or copy it again.") from None
+    if points.ndim != 2 or points.shape[1] < 3 or not np.isfinite(points).all():
+        raise UserError(
+            f"{path}: has the shape {points.shape} or a NaN. Save finite rows that start "
+            "with x y z."
+        )
+    return points
 
 
 def list_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:

@@ -11,10 +11,18 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from gaussianfusion.errors import UserError
-from gaussianfusion.io.files import read_bytes, read_image, validate, write_array, write_bytes
+from gaussianfusion.io.files import (
+    read_array,
+    read_bytes,
+    read_image,
+    validate,
+    write_array,
+    write_bytes,
+)
 from gaussianfusion.io.schema import CAMERA, FORMAT_VERSION, Frame, Infos, Metainfo, RadarPoints
 
 UNLABELLED = "unlabelled"
+POINTS = "radar_points"
 MAX_ECHOES = 65536
 _SCHEMA = TypeAdapter(Infos)
 
@@ -96,9 +104,13 @@ def relative_path(path: Path, root: Path) -> str:
     return Path(os.path.relpath(path.parent.resolve() / path.name, root.resolve())).as_posix()
 
 
+def radar_entry(name: str) -> RadarPoints:
+    return RadarPoints(radar_path=f"{POINTS}/{name}.npy")
+
+
 def write_radar(root: Path, name: str, points: np.ndarray) -> RadarPoints:
     """Store camera-frame points (N, C), and return the frame's entry for them."""
-    entry = RadarPoints(radar_path=f"radar/{name}.npy")
+    entry = radar_entry(name)
     write_array(root / entry["radar_path"], points.astype(np.float32))
     return entry
 
@@ -108,13 +120,11 @@ def read_radar(root: Path, frame: Frame, columns: int) -> np.ndarray:
     if "radar_points" not in frame:
         return np.zeros((0, columns), np.float32)
     path = root / frame["radar_points"]["radar_path"]
-    remedy = "Make it again with `gfpp convert`."
-    try:
-        points = np.load(io.BytesIO(read_bytes(path))).astype(np.float32)
-    except (ValueError, EOFError):
-        raise UserError(f"{path}: not a whole NumPy array. {remedy}") from None
-    if points.ndim != 2 or points.shape[1] != columns or not np.isfinite(points).all():
-        raise UserError(f"{path}: should be finite and (N, {columns}), is {points.shape}. {remedy}")
+    points = read_array(path)
+    if points.shape[1] != columns:
+        raise UserError(
+            f"{path}: {points.shape[1]} columns, not {columns}. Convert the data again."
+        )
     if len(points) > MAX_ECHOES:
         raise UserError(f"{path}: {len(points)} echoes; the limit is {MAX_ECHOES}. Thin them.")
     return points

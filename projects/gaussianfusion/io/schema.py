@@ -88,6 +88,9 @@ class Image(TypedDict):
 @_keep_extra
 class RadarPoints(TypedDict):
     radar_path: str
+    radar2cam: NotRequired[Pose]
+    metres_per_pixel: NotRequired[Positive]
+    bow: NotRequired[FiniteFloat]
 
 
 @_keep_extra
@@ -100,6 +103,8 @@ class Frame(TypedDict):
     radar_points: NotRequired[RadarPoints]
     ignore_regions: NotRequired[list[Vector4]]
     cam2world: NotRequired[Pose]
+    origin: NotRequired[Vector2]
+    cam2body: NotRequired[Pose]
     water_plane: NotRequired[Vector4]
     radar_time: NotRequired[FiniteFloat]
     lidar_path: NotRequired[str]

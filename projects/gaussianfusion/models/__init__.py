@@ -1,8 +1,12 @@
 """The detector and its parts, registered with mmdet3d."""
 
 import gaussianfusion.compat  # noqa: F401
+from gaussianfusion.models.associators.bearing import BearingAssociator
+from gaussianfusion.models.associators.fixed import GaussianAssociator, NearestAssociator
+from gaussianfusion.models.associators.lfanet import LFANet
 from gaussianfusion.models.associators.rgpnet import RGPNet
 from gaussianfusion.models.backbone import TimmBackbone
+from gaussianfusion.models.bearing_head import BearingHead
 from gaussianfusion.models.center_head import CenterNet3DHead
 from gaussianfusion.models.detector import FusionDetector
 from gaussianfusion.models.early_fusion import EarlyFusion
@@ -12,6 +16,8 @@ from gaussianfusion.models.necks import DeformableDLANeck, SumPyramid
 from gaussianfusion.models.preprocessor import FusionPreprocessor
 
 __all__ = [
+    "BearingAssociator",
+    "BearingHead",
     "CenterFusionHead",
     "CenterNet3DHead",
     "DeformableDLANeck",
@@ -19,6 +25,9 @@ __all__ = [
     "EarlyFusion",
     "FusionDetector",
     "FusionPreprocessor",
+    "GaussianAssociator",
+    "LFANet",
+    "NearestAssociator",
     "RGPNet",
     "RadarPillar",
     "StaticFrustum",

@@ -1,5 +1,8 @@
 """Any timm backbone, by name."""
 
+import logging
+from typing import Any
+
 import timm
 from mmdet3d.registry import MODELS
 from mmengine.model import BaseModule
@@ -21,7 +24,7 @@ class TimmBackbone(BaseModule):
         super().__init__()
         self.name, self.pretrained = name, pretrained
         try:
-            self.net = timm.create_model(name, features_only=True)
+            self.net: Any = timm.create_model(name, features_only=True)
             strides = self.net.feature_info.reduction()
             self.levels = [strides.index(stride) for stride in _STRIDES]
         except (RuntimeError, ValueError) as error:
@@ -34,6 +37,8 @@ class TimmBackbone(BaseModule):
     def init_weights(self) -> None:
         if not self.pretrained:
             return
+        # timm warns that the classifier's weights go unused, which is the intent.
+        logging.getLogger("timm").setLevel(logging.ERROR)
         try:
             source = timm.create_model(self.name, features_only=True, pretrained=True)
         except Exception as error:  # The hub's client has many kinds of failure.

@@ -11,16 +11,11 @@ from gaussianfusion.io.schema import Metainfo
 from gaussianfusion.models.branch import Branch, gather_patches
 from gaussianfusion.models.heatmap import centre_cells, find_peaks, focal_loss
 from gaussianfusion.models.rotation import angle_loss, decode_angle
-from gaussianfusion.models.structures import STRIDE, Objects, Scene, Truth, masked_mean
+from gaussianfusion.models.structures import STRIDE, Objects, Scene, Truth, bounded_exp, masked_mean
 
 Tensors = dict[str, Tensor]
 # Puts a relative error in a 2D box on the scale of an error in cells, which the stages assume.
 _TYPICAL_BOX_CELLS = 5.0
-
-
-def bounded_exp(x: Tensor) -> Tensor:
-    """exp, finite for any output of an untrained or half-precision network."""
-    return x.clamp(-12, 12).exp()
 
 
 @MODELS.register_module()

@@ -8,11 +8,12 @@ from torch import Tensor, nn
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.schema import Metainfo
+from gaussianfusion.models.associators.rgpnet import DEPTH_SHARE
 from gaussianfusion.models.branch import Branch, neighbours
-from gaussianfusion.models.center_head import CenterNet3DHead, Tensors, bounded_exp, velocity_loss
+from gaussianfusion.models.center_head import CenterNet3DHead, Tensors, velocity_loss
 from gaussianfusion.models.painting import paint, painted_rectangles
 from gaussianfusion.models.rotation import angle_loss, decode_angle
-from gaussianfusion.models.structures import Objects, Scene, Truth
+from gaussianfusion.models.structures import Association, Objects, Scene, Truth, bounded_exp
 
 _SOURCES = ("predictions", "labels", "noised_labels")
 
@@ -76,11 +77,8 @@ class CenterFusionHead(CenterNet3DHead):
     ) -> tuple[Objects, Tensors]:
         sources = self.frustum_sources(proposals, truth)
         found = self.associator(sources, scene, truth)
-        epsilon, _ = self.associator.frustum.enlargement(sources.depths)
-        rectangles = painted_rectangles(sources, 1 + epsilon)
-        values = found.values / self.associator.channels.scales
         around, inside = neighbours(cells, *shape)
-        painted = paint(around.flatten(1, 2), cells, rectangles, values, found.valid)
+        painted = self._paint(around.flatten(1, 2), cells, sources, found.values, found.valid)
         joined = torch.cat([patches, painted.view(*inside.shape, -1) * inside[..., None]], -1)
 
         second = {name: branch.at(joined) for name, branch in self.secondary.items()}
@@ -91,9 +89,43 @@ class CenterFusionHead(CenterNet3DHead):
         )
         if truth is None:
             return objects, dict(radar_ranged=found.valid, frustums=found.frustums)
+        if self.associator.thesis and "loss_rgp_depth" in found.losses:
+            found.losses["loss_rgp_depth"] = self._map_loss(
+                cells, shape, sources, found, scene, truth
+            )
         return objects, dict(
             loss_fused_depth=self.depth_loss(objects.depths, truth),
             loss_fused_rotation=angle_loss(second["rotation"], truth.objects.alphas, truth.has_3d),
             loss_fused_velocity=velocity_loss(objects.velocities, truth),
             **found.losses,
         )
+
+    def _paint(
+        self, queries: Tensor, cells: Tensor, sources: Objects, values: Tensor, valid: Tensor
+    ) -> Tensor:
+        epsilon, _ = self.associator.frustum.enlargement(sources.depths)
+        rectangles = painted_rectangles(sources, 1 + epsilon)
+        return paint(queries, cells, rectangles, values / self.associator.channels.scales, valid)
+
+    def _map_loss(
+        self,
+        cells: Tensor,
+        shape: torch.Size,
+        sources: Objects,
+        found: Association,
+        scene: Scene,
+        truth: Truth,
+    ) -> Tensor:
+        """The thesis's RGPNet term: L1 to the map that the labels' nearest echoes would paint."""
+        labels = truth.objects._replace(valid=truth.has_3d)
+        members = self.associator.gather(
+            self.associator.frustums(labels, scene), labels.valid, scene
+        )
+        nearest = torch.where(members.mask, members.values[..., 0], 1e9).amin(-1, keepdim=True)
+        everywhere = torch.cartesian_prod(
+            *(torch.arange(n, device=cells.device) for n in shape[::-1])
+        )
+        everywhere = everywhere.expand(len(cells), -1, -1)
+        wanted = self._paint(everywhere, cells, labels, nearest, members.mask.any(-1))
+        painted = self._paint(everywhere, cells, sources, found.values, found.valid)
+        return DEPTH_SHARE * (painted - wanted)[..., 0].abs().mean()

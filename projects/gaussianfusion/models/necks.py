@@ -1,5 +1,6 @@
 """Necks: a backbone's maps at strides 4 to 32 in, one map at stride 4 out."""
 
+import warnings
 from collections.abc import Sequence
 
 import torch.nn.functional as F
@@ -19,7 +20,9 @@ class DeformableDLANeck(DLANeck):
     """
 
     def __init__(self, in_channels: Sequence[int], deformable: bool = True) -> None:
-        super().__init__(list(in_channels), 0, len(in_channels) - 1, dict(type="BN"), False)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Unnecessary conv bias")
+            super().__init__(list(in_channels), 0, len(in_channels) - 1, dict(type="BN"), False)
         for block in self.modules():
             if deformable and isinstance(block, ConvModule):
                 block.conv = DeformableConv(block.in_channels, block.out_channels)

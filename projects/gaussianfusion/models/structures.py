@@ -37,11 +37,15 @@ class Scene(NamedTuple):
         """Pixels (B, K, 2) to (x/z, y/z)."""
         return (pixels - self.principal) / self.focal
 
-    def echoes(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Each echo's pixel (B, N, 2) and depth (B, N), and whether its column is in view."""
+    def echoes(self, margin: float = 0.0) -> tuple[Tensor, Tensor, Tensor]:
+        """Each echo's pixel (B, N, 2) and depth (B, N), and whether its column is in view.
+
+        `margin` widens the view by that much x/z to each side.
+        """
         depth = self.radar[..., 2].clamp(min=0.1)
         pixels = self.radar[..., :2] / depth[..., None] * self.focal + self.principal
-        inside = (pixels[..., 0] >= 0) & (pixels[..., 0] < self.image_size[:, :1])
+        beyond = margin * self.focal[..., 0]
+        inside = (pixels[..., 0] >= -beyond) & (pixels[..., 0] < self.image_size[:, :1] + beyond)
         return pixels, depth, self.radar_mask & (self.radar[..., 2] > 0.1) & inside
 
 
@@ -101,6 +105,11 @@ def take(values: Tensor, index: Tensor) -> Tensor:
     first = torch.arange(batch, device=index.device).view(-1, *[1] * (index.dim() - 1)) * count
     rows = values.flatten(0, 1).index_select(0, (index + first).flatten())
     return rows.view(*index.shape, *values.shape[2:])
+
+
+def bounded_exp(x: Tensor) -> Tensor:
+    """exp, finite for any output of an untrained or half-precision network."""
+    return x.clamp(-12, 12).exp()
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:

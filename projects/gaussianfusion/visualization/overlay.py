@@ -91,7 +91,7 @@ def top_view(
     arc = np.linspace(-np.pi / 2, np.pi / 2, 60)
     for radius in np.arange(step, reach, step):
         _lines(canvas, pixels(radius * np.stack([np.sin(arc), np.cos(arc)], -1))[None], _GRID)
-        _text(canvas, f"{radius:g} m", *pixels([0, radius]) + [3, -3], _GREY)
+        _text(canvas, f"{radius:g} m", origin[0] + 3, origin[1] - radius * scale - 3, _GREY)
     sides = pixel_rays([[0, 0], [camera["width"], 0]], camera["cam2img"])[:, [0, 2]] * reach
     _lines(canvas, pixels([[sides[0], [0, 0], sides[1]]]), _GRID)
     _dots(canvas, pixels(radar[:, [0, 2]]))

@@ -4,6 +4,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+MODEL_COLOURS = dict(
+    orange=(0, 150, 255),
+    red=(60, 60, 255),
+    yellow=(0, 240, 255),
+    pink=(230, 120, 255),
+    white=(255, 255, 255),
+    blue=(255, 130, 60),
+)
+"""In BGR, for several models on one frame."""
+
 
 def chart(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(4.6, 3.4), dpi=110, layout="constrained")
@@ -33,4 +43,25 @@ def error_against_range(ranges: np.ndarray, errors: np.ndarray) -> Figure:
         axes.plot(*medians, color="C1", label="median")
         axes.legend()
     axes.set(xlim=(0, None), ylim=(0, None))
+    return figure
+
+
+def lines(x: np.ndarray, series: dict[str, np.ndarray], x_label: str, y_label: str) -> Figure:
+    figure, axes = chart(x_label, y_label)
+    for name, y in series.items():
+        axes.plot(x, y, label=name)
+    axes.legend(fontsize=6)
+    return figure
+
+
+def bars(settings: dict[str, list[float]], groups: tuple[str, ...], label: str) -> Figure:
+    """A row of bars for each setting, one for each group."""
+    figure, axes = chart(label, "Setting")
+    figure.set_figheight(1.2 + 0.32 * len(settings))
+    rows, height = np.arange(len(settings)), 0.8 / len(groups)
+    for index, (group, values) in enumerate(zip(groups, zip(*settings.values()))):
+        axes.barh(rows - 0.4 + (index + 0.5) * height, values, height, label=group)
+    axes.set_yticks(rows, list(settings), fontsize=7)
+    axes.invert_yaxis()
+    figure.legend(loc="outside upper right", ncols=len(groups), fontsize=7)
     return figure

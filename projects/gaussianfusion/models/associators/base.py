@@ -19,9 +19,11 @@ from gaussianfusion.models.structures import (
     take,
 )
 
+Fused = tuple[Tensor, dict[str, Tensor]]
+
 
 class Members(NamedTuple):
-    """The echoes of each frustum, in n slots, in the order of `FrustumAssociator.rank`."""
+    """The echoes of each frustum, in n slots, best first."""
 
     mask: Tensor  # (B, K, n)
     points: Tensor  # (B, K, n, 2), column and depth, with the frustum spanning -1 to 1
@@ -36,7 +38,11 @@ class FrustumAssociator(nn.Module):
         frustum: The config of a `StaticFrustum` or a `DynamicFrustum`.
         pillar: The config of a `RadarPillar`.
         columns: Radar columns to fuse and paint besides depth, such as `vx` and `vz`.
+        thesis: Use the thesis's own inputs and loss, where docs/models.md says that ours differ.
     """
+
+    # Which echoes come first, and stay in a crowded frustum: the nearest, or the most central.
+    nearest_first = False
 
     def __init__(
         self,
@@ -44,20 +50,24 @@ class FrustumAssociator(nn.Module):
         frustum: dict,
         pillar: dict | None = None,
         columns: Sequence[str] = (),
+        thesis: bool = False,
     ) -> None:
         super().__init__()
+        self.thesis = thesis
         self.frustum = TASK_UTILS.build(frustum)
         self.pillar = TASK_UTILS.build(pillar or dict(type="RadarPillar"))
         self.channels = RadarChannels(metainfo, columns)
 
-    def rank(self, points: Tensor) -> Tensor:
-        """The cost (B, K, N) of normalised echoes. A crowded frustum keeps the cheapest."""
-        return points[..., 0] ** 2 + points[..., 1] ** 2
+    def frustums(self, proposals: Objects, scene: Scene) -> Frustums:
+        return self.frustum(proposals, scene)
 
     def gather(self, frustums: Frustums, valid: Tensor, scene: Scene) -> Members:
         pixels, depths, _ = scene.echoes()
         inside = self.pillar.members(frustums, scene) & valid[..., None]
-        cost = self.rank(frustums.normalise(pixels[:, None, :, 0], depths[:, None]))
+        cost = depths[:, None]
+        if not self.nearest_first:
+            across, along = frustums.normalise(pixels[:, None, :, 0], cost).unbind(-1)
+            cost = across**2 + along**2
         slots = min(MAX_CANDIDATES, depths.shape[1])
         cost, index = torch.where(inside, cost, torch.inf).topk(slots, largest=False)
         mask = cost < torch.inf
@@ -66,15 +76,15 @@ class FrustumAssociator(nn.Module):
         return Members(mask, points * mask[..., None], values * mask[..., None])
 
     def fuse(
-        self, members: Members, frustums: Frustums, truth: Truth | None
-    ) -> tuple[Tensor, dict[str, Tensor]]:
+        self, members: Members, frustums: Frustums, scene: Scene, truth: Truth | None
+    ) -> Fused:
         """Fused values (B, K, C), finite even for an empty frustum, and losses if `truth`."""
         raise NotImplementedError
 
     def forward(self, proposals: Objects, scene: Scene, truth: Truth | None = None) -> Association:
-        frustums = self.frustum(proposals, scene)
+        frustums = self.frustums(proposals, scene)
         members = self.gather(frustums, proposals.valid, scene)
-        values, losses = self.fuse(members, frustums, truth)
+        values, losses = self.fuse(members, frustums, scene, truth)
         return Association(values, members.mask.any(-1), losses, frustums.footprints(scene))
 
 

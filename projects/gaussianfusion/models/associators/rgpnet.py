@@ -3,17 +3,18 @@
 import math
 from typing import Any
 
+import torch
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
-from gaussianfusion.models.associators.base import FrustumAssociator, Members, weighted_mean
+from gaussianfusion.models.associators.base import FrustumAssociator, Fused, Members, weighted_mean
 from gaussianfusion.models.associators.encoders import WIDTH
 from gaussianfusion.models.frustum import Frustums
-from gaussianfusion.models.structures import Truth, masked_mean
+from gaussianfusion.models.structures import STRIDE, Scene, Truth, masked_mean
 
 # GaussianFusion's deviation at alpha = 0.1, in half frustums.
 _FIRST_DEVIATION = 2 * math.sqrt(0.1)
-_DEPTH_SHARE, _LIKELIHOOD_SHARE = 0.8, 0.2
+DEPTH_SHARE, _LIKELIHOOD_SHARE = 0.8, 0.2
 
 
 def mahalanobis(offsets: Tensor, deviations: Tensor, correlation: Tensor) -> tuple[Tensor, Tensor]:
@@ -34,7 +35,8 @@ class RGPNet(FrustumAssociator):
     """It starts as GaussianFusion's fixed Gaussian, and learns a mean and a covariance.
 
     Args:
-        encoder: The config of a point encoder; `MixerEncoder` makes RGPNet-B.
+        encoder: The config of a point encoder; `PointEncoder` for RGPNet-A, `MixerEncoder` for
+            RGPNet-B, or `PointNet2Encoder`.
     """
 
     def __init__(self, encoder: dict, **kwargs: Any) -> None:
@@ -53,20 +55,32 @@ class RGPNet(FrustumAssociator):
         deviations = (spread[..., :2] + math.log(_FIRST_DEVIATION)).clamp(-2, 5).exp()
         return self.mean(features), deviations, 0.99 * spread[..., 2].tanh()
 
+    def _units(self, points: Tensor, frustums: Frustums) -> Tensor:
+        """Normalised points (B, K, n, 2) as the network sees them: the thesis's are cells
+        and metres.
+        """
+        if not self.thesis:
+            return points
+        scale = torch.stack([frustums.half_width / STRIDE, frustums.tolerance], -1)[:, :, None]
+        return (
+            points * scale + torch.stack([frustums.column / STRIDE, frustums.depth], -1)[:, :, None]
+        )
+
     def fuse(
-        self, members: Members, frustums: Frustums, truth: Truth | None
-    ) -> tuple[Tensor, dict[str, Tensor]]:
-        mean, *spread = self.gaussian(members.points, members.mask)
-        distances, log_determinant = mahalanobis(members.points - mean[:, :, None], *spread)
+        self, members: Members, frustums: Frustums, scene: Scene, truth: Truth | None
+    ) -> Fused:
+        points = self._units(members.points, frustums)
+        mean, *spread = self.gaussian(points, members.mask)
+        distances, log_determinant = mahalanobis(points - mean[:, :, None], *spread)
         values = weighted_mean(members, -0.5 * distances)
         if truth is None:
             return values, {}
         labels = truth.objects
         goal = frustums.normalise(labels.box_centres[..., :1], labels.depths[..., None])
         scored = truth.has_3d & members.mask.any(-1) & (goal[:, :, 0].abs() <= 1).all(-1)
-        distance, _ = mahalanobis(goal - mean[:, :, None], *spread)
+        distance, _ = mahalanobis(self._units(goal, frustums) - mean[:, :, None], *spread)
         likelihood = masked_mean(0.5 * (log_determinant + distance[..., 0]), scored)
         error = masked_mean((values[..., 0] - labels.depths).abs() / frustums.tolerance, scored)
         return values, dict(
-            loss_rgp_depth=_DEPTH_SHARE * error, loss_rgp_likelihood=_LIKELIHOOD_SHARE * likelihood
+            loss_rgp_depth=DEPTH_SHARE * error, loss_rgp_likelihood=_LIKELIHOOD_SHARE * likelihood
         )

@@ -1,0 +1,27 @@
+# The thesis's own choices, where ours depart from them. Lay it over any of its four models as
+# small/ does with small.py, or with `gfpp sweep --overlay thesis`.
+thesis = dict(
+    model=dict(
+        bbox_head=dict(relative=False, train_frustums="labels", associator=dict(thesis=True))
+    ),
+    optim_wrapper=dict(optimizer=dict(type="Adam", lr=1.25e-4, weight_decay=0)),
+    param_scheduler=[dict(type="ConstantLR", factor=0.1, span=(0.5, 1))],
+    custom_hooks=[
+        dict(
+            type="StagedLossHook",
+            patience=15,
+            stages=[
+                dict(
+                    until=until,
+                    freeze=freeze,
+                    weights=dict(heatmap=flat, offset=flat, box_size=flat, lfa=1, default=solid),
+                )
+                for until, freeze, flat, solid in (
+                    (0.125, True, 2, 0.1),
+                    (0.5, False, 1, 0.5),
+                    (1, False, 0.5, 2),
+                )
+            ],
+        )
+    ],
+)

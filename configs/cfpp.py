@@ -1,0 +1,4 @@
+# CenterFusion++: early fusion, and LFANet on a snapshot of each frustum.
+_base_ = "centerfusion.py"
+
+model = dict(early_fusion=dict(type="EarlyFusion"), bbox_head=dict(associator=dict(type="LFANet")))

@@ -1,0 +1,4 @@
+_base_ = ["../centerfusion.py", "../_base_/small.py"]
+
+# Lays the settings of _base_/small.py over the full-size model.
+globals().update(_base_.pop("small"))

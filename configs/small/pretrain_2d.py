@@ -1,0 +1,5 @@
+_base_ = ["../pretrain_2d.py", "../_base_/small.py"]
+
+# Lays the settings of _base_/small.py over the full-size model.
+globals().update(_base_.pop("small"))
+custom_hooks = _base_.custom_hooks

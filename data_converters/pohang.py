@@ -1,0 +1,235 @@
+"""The raw Pohang Canal dataset, whole or partly downloaded."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pymap3d
+import utm
+from pydantic import FiniteFloat, TypeAdapter
+from scipy.spatial.transform import Rotation
+from tqdm import tqdm
+from typing_extensions import TypedDict
+
+from gaussianfusion.converters.assembly import Options, convert_recordings
+from gaussianfusion.converters.recording import (
+    Camera,
+    Lidar,
+    Navigation,
+    Recording,
+    find_sequences,
+    make_navigation,
+    turn_periods,
+)
+from gaussianfusion.errors import UserError
+from gaussianfusion.geometry.poses import pose_matrix
+from gaussianfusion.io import schema
+from gaussianfusion.io.files import IMAGE_SUFFIXES, list_files, read_image, read_json, validate
+from gaussianfusion.io.tables import read_numbers, time_order
+from gaussianfusion.radar.turns import Sweep, Turn
+
+METRES_PER_PIXEL = schema.POHANG_RADAR_RANGE / 1024
+CAMERA_HEIGHT = 2.6
+"""Metres above the water, from stereo on a real frame."""
+_UTM_ZONE = 52, "N"
+_HALF_SCAN = 0.05
+_MAX_LEVER = 500.0
+_CAMERA_FILES = (
+    "calibration/extrinsics.json",
+    "calibration/intrinsics.json",
+    "stereo/timestamp.txt",
+    "stereo/left_images",
+)
+_RADAR_FILES = "radar/timestamp.txt", "radar/images"
+_BASELINE = "navigation/baseline.txt"
+
+
+class _Extrinsic(TypedDict):
+    quaternion: schema.Quaternion
+    translation: schema.Vector3
+
+
+class _Intrinsic(TypedDict):
+    focal_length: schema.Positive
+    cc_x: FiniteFloat
+    cc_y: FiniteFloat
+    distortion_coefficients: schema.Distortion
+    image_width: schema.Pixels
+    image_height: schema.Pixels
+
+
+_EXTRINSIC, _INTRINSIC = TypeAdapter(dict[str, _Extrinsic]), TypeAdapter(dict[str, _Intrinsic])
+
+
+def convert(
+    source: Path,
+    out: Path,
+    metres_per_pixel: float = METRES_PER_PIXEL,
+    bow: float = 0.0,
+    camera_height: float = CAMERA_HEIGHT,
+    **common: Any,
+) -> None:
+    """Convert a sequence or a folder of them. `common` are the fields of `Options`."""
+    options = Options(**common)
+    folders = find_sequences(source, ("stereo", "calibration", "stereo.zip", "calibration.zip"))
+    _check_download(folders, options)
+    recordings = []
+    for folder in tqdm(folders, "sequences"):
+        recordings.append(_read_sequence(folder, camera_height))
+        if options.radar:
+            _add_radar(recordings[-1], folder, metres_per_pixel, bow)
+    convert_recordings("pohang", recordings, out, options)
+
+
+def _check_download(folders: list[Path], options: Options) -> None:
+    for_radar = (*_RADAR_FILES, *[_BASELINE] * options.deskew) * options.radar
+    missing = {
+        folder: [name for name in (*_CAMERA_FILES, *for_radar) if not (folder / name).exists()]
+        for folder in folders
+    }
+    names = {name for lacking in missing.values() for name in lacking}
+    if not names:
+        return
+    listing = "; ".join(
+        f"{f} lacks {', '.join(lacking)}" for f, lacking in missing.items() if lacking
+    )
+    archives = ", ".join(sorted({f"{name.partition('/')[0]}.zip" for name in names}))
+    without = "--no-deskew" if names == {_BASELINE} else "--no-radar"
+    otherwise = f", or convert with {without}" if names <= set(for_radar) else ""
+    raise UserError(f"{listing}. Download {archives} and unpack in place{otherwise}.")
+
+
+def _sensor(path: Path, form: TypeAdapter, *names: str) -> Any:
+    """The first of these sensors that a calibration file has, or None."""
+    content = read_json(path)
+    name = next((name for name in names if isinstance(content, dict) and name in content), None)
+    return name and validate(form, {name: content[name]}, path)[name]
+
+
+def _mount(folder: Path, *names: str) -> np.ndarray:
+    path = folder / "calibration/extrinsics.json"
+    if not (entry := _sensor(path, _EXTRINSIC, *names)):
+        raise UserError(f"{path}: has no {' or '.join(names)}. Download calibration.zip again.")
+    if np.abs(entry["translation"]).max() > _MAX_LEVER:
+        raise UserError(f"{path}: {names[0]} would be far off the ship. Give metres.")
+    pose = pose_matrix(Rotation.from_quat(entry["quaternion"]), entry["translation"])
+    # In the body frame a camera's y points down, and a radar's or a LiDAR's z points up.
+    if (pose[2, 1] if names[0].startswith("stereo") else -pose[2, 2]) < 0.7 or pose[0, 0] < -0.7:
+        raise UserError(f"{path}: {names[0]} would not be upright. Order quaternions x, y, z, w.")
+    return pose
+
+
+def _timed_files(table: Path, folder: Path) -> tuple[np.ndarray, list[Path], int]:
+    """The times and files of a timestamp.txt that are there, and how many are not."""
+    rows = read_numbers(table, "time seq")
+    files = {int(p.stem): p for p in list_files(folder, IMAGE_SUFFIXES) if p.stem.isdigit()}
+    rows = rows[time_order(table, rows[:, 0])]
+    present = rows[[int(seq) in files for seq in rows[:, 1]]]
+    return present[:, 0], [files[int(seq)] for seq in present[:, 1]], len(rows) - len(present)
+
+
+def _read_camera(folder: Path, side: str) -> tuple[Camera, int]:
+    path = folder / "calibration/intrinsics.json"
+    if not (entry := _sensor(path, _INTRINSIC, f"stereo_{side}")):
+        raise UserError(f"{path}: has no stereo_{side}. Download calibration.zip again.")
+    focal = entry["focal_length"]
+    lens = schema.Image(
+        img_path="",
+        cam2img=[[focal, 0, entry["cc_x"]], [0, focal, entry["cc_y"]], [0, 0, 1]],
+        width=entry["image_width"],
+        height=entry["image_height"],
+        distortion=entry["distortion_coefficients"],
+    )
+    times, paths, absent = _timed_files(
+        folder / "stereo/timestamp.txt", folder / f"stereo/{side}_images"
+    )
+    return Camera(lens, _mount(folder, f"stereo_{side}"), times, paths), absent
+
+
+def _read_sequence(folder: Path, camera_height: float) -> Recording:
+    camera, absent = _read_camera(folder, "left")
+    if not camera.paths:
+        raise UserError(
+            f"{folder}/stereo: none of the images in timestamp.txt is there. Unpack stereo.zip."
+        )
+    recording = Recording(folder.resolve().name, camera, camera_height)
+    if absent:
+        recording.notes.append(f"{absent} images in timestamp.txt are not there")
+    if (folder / "stereo/right_images").is_dir():
+        recording.right = _read_camera(folder, "right")[0]
+    if (folder / _BASELINE).exists():
+        recording.navigation = _read_baseline(folder / _BASELINE)
+    if (folder / "labels.json").exists():
+        recording.labels = folder / "labels.json"
+    scans = {
+        float(path.stem) / (1 if "." in path.stem else 1e9): path
+        for path in list_files(folder / "lidar/lidar_front/points", (".bin",))
+        if path.stem.replace(".", "", 1).isdigit()
+    }
+    if scans:
+        starts = sorted(scans)
+        paths = [scans[start] for start in starts]
+        recording.lidar = Lidar(_mount(folder, "lidar_front"), np.array(starts) + _HALF_SCAN, paths)
+    return recording
+
+
+def _read_baseline(path: Path) -> Navigation:
+    rows = read_numbers(path, "time qx qy qz qw x y z")
+    time_order(path, rows[:, 0])
+    if np.abs(np.linalg.norm(rows[:, 1:5], axis=1) - 1).max() > 0.01:
+        raise UserError(f"{path}: a quaternion is not of length 1. Download navigation.zip again.")
+    rotations = Rotation.from_quat(rows[:, 1:5])
+    if np.median(rotations.apply([0, 0, 1])[:, 2]) < 0.7:
+        raise UserError(f"{path}: the ship would not be upright. Order quaternions x, y, z, w.")
+    northing, easting, down = rows[:, 5:].T
+    try:
+        latitude, longitude = utm.to_latlon(easting, northing, *_UTM_ZONE)
+        ahead = utm.to_latlon(easting[0], northing[0] + 100, *_UTM_ZONE)
+    except utm.OutOfRangeError:
+        raise UserError(
+            f"{path}: x and y should be UTM northing and easting. Check them."
+        ) from None
+    # Grid north is 0.22 degrees from true north here, which is 6 m at the radar's range.
+    north, east, _ = pymap3d.geodetic2ned(*ahead, 0, latitude[0], longitude[0], 0)
+    rotations = Rotation.from_euler("z", np.arctan2(east, north)) * rotations
+    return make_navigation(
+        path, rows[:, 0], np.column_stack([latitude, longitude, down]), rotations, True
+    )
+
+
+def _add_radar(recording: Recording, folder: Path, metres_per_pixel: float, bow: float) -> None:
+    times, paths, absent = _timed_files(folder / "radar/timestamp.txt", folder / "radar/images")
+    if not paths:
+        raise UserError(
+            f"{folder}/radar: none of the images in timestamp.txt is there. Unpack radar.zip, or "
+            "convert with --no-radar."
+        )
+    if absent:
+        recording.notes.append(f"{absent} radar images are not there")
+    wedges = folder / "radar/timestamp_deg.txt"
+    sweeps = _read_sweeps(wedges, bow) if wedges.exists() else {}
+    if guessed := sum(int(path.stem) not in sweeps for path in paths):
+        recording.notes.append(f"{guessed} turns are not in {wedges.name}, and taken as steady")
+    for time, period, path in zip(times, turn_periods(times), paths):
+        sweep = sweeps.get(int(path.stem)) or Sweep.steady(time, period)
+        recording.turns.append(Turn(path, sweep, metres_per_pixel=metres_per_pixel, bow=bow))
+    # The two mounts differ by 0.7 m in height, which changes neither range nor bearing.
+    recording.radar2body = _mount(folder, "radar_high", "radar_low")
+    recording.radar_range = metres_per_pixel * len(read_image(paths[0], grey=True)) / 2
+
+
+def _read_sweeps(path: Path, bow: float) -> dict[int, Sweep]:
+    """Each whole turn's sweep. A row gives the time at which a wedge was complete."""
+    rows = read_numbers(path, "time seq start_deg end_deg")
+    rows = rows[np.lexsort((rows[:, 0], rows[:, 1]))]
+    sweeps = {}
+    for turn in np.split(rows, np.flatnonzero(np.diff(rows[:, 1])) + 1):
+        turn = turn[np.unique(turn[:, 0], return_index=True)[1]]
+        if len(turn) < 2:
+            continue
+        degrees = np.unwrap([turn[0, 2], *turn[:, 3]], period=360)
+        if degrees[-1] - degrees[0] > 270 and (np.diff(degrees) >= 0).all():
+            rate = (turn[-1, 0] - turn[0, 0]) / (degrees[-1] - degrees[1])
+            start = turn[0, 0] - rate * (degrees[1] - degrees[0])
+            sweeps[int(turn[0, 1])] = Sweep(degrees - bow, np.array([start, *turn[:, 0]]))
+    return sweeps

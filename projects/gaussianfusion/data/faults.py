@@ -1,0 +1,61 @@
+"""The ways in which radar goes wrong, to train against and to test with."""
+
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmdet3d.registry import TRANSFORMS
+from scipy.spatial.transform import Rotation
+
+_SPECK_METRES = 8.0
+
+
+@TRANSFORMS.register_module()
+class RadarFaults(BaseTransform):
+    """Spoil a sample's radar. With the defaults it is left alone.
+
+    Args:
+        outage: The probability of no radar at all.
+        lost: The probability that an object's own echoes are missing.
+        clutter: Up to this many false echoes are added, as copies of small real ones.
+        yaw: Degrees that the radar is turned to starboard.
+        yaw_jitter: The deviation of a random turn, in degrees.
+    """
+
+    def __init__(
+        self,
+        outage: float = 0.0,
+        lost: float = 0.0,
+        clutter: int = 0,
+        yaw: float = 0.0,
+        yaw_jitter: float = 0.0,
+    ) -> None:
+        self.outage, self.lost, self.clutter = outage, lost, clutter
+        self.yaw, self.yaw_jitter = yaw, yaw_jitter
+
+    def transform(self, results: dict) -> dict:
+        radar = results["radar"]
+        if np.random.uniform() < self.outage or not len(radar):
+            return dict(results, radar=radar[:0])
+        boxes = results["boxes_3d"][results["has_3d"]]
+        for x, _, z, length, *_ in boxes[np.random.uniform(size=len(boxes)) < self.lost]:
+            radar = radar[np.hypot(radar[:, 0] - x, radar[:, 2] - z) > 0.6 * length + 0.02 * z + 1]
+        radar = np.vstack([radar, self._clutter(results)])
+        down = results["water_plane"][:3] if results["water_plane"].any() else np.array([0, 1, 0])
+        turn = Rotation.from_rotvec(
+            down * np.random.normal(self.yaw, self.yaw_jitter), degrees=True
+        )
+        radar[:, :3] = radar[:, :3] @ turn.as_matrix().T
+        return dict(results, radar=radar)
+
+    def _clutter(self, results: dict) -> np.ndarray:
+        radar, columns, plane = results["radar"], results["radar_columns"], results["water_plane"]
+        small = radar
+        if "blob_width" in columns:
+            small = radar[radar[:, columns.index("blob_width")] < _SPECK_METRES]
+        count = np.random.randint(self.clutter + 1) if len(small) else 0
+        added = small[np.random.randint(max(len(small), 1), size=count)]
+        slopes = radar[:, 0] / radar[:, 2]
+        z = added[:, 2] = added[:, 2] * np.exp(np.random.normal(0, 0.5, count))
+        x = added[:, 0] = z * np.random.uniform(slopes.min(), slopes.max(), count)
+        if plane.any():
+            added[:, 1] = (plane[3] - plane[0] * x - plane[2] * z) / plane[1]
+        return added

@@ -1,0 +1,59 @@
+"""Train, val and test, never at random: neighbouring frames are near-duplicates."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gaussianfusion.errors import UserError
+from gaussianfusion.io.schema import Frame
+
+GAP = "gap"
+"""The split of frames that separate two stretches of a route. Nothing trains or tests on it."""
+_HELD_OUT = 0.15
+_GAP_METRES, _GAP_SECONDS, _MAX_GAP_SHARE = 100.0, 30.0, 0.05
+
+
+def split_frames(
+    frames: list[Frame], val: Sequence[str] = (), test: Sequence[str] = ()
+) -> dict[str, list[Frame]]:
+    """By sequence, or by stretches of route if there is only one.
+
+    `val` and `test` name sequences. By default each takes about 15% of them, the last by name.
+    """
+    names = sorted({frame["sequence"] for frame in frames})
+    for name in (*val, *test):
+        if name not in names or (name in val and name in test):
+            raise UserError(
+                f"Cannot hold out {name!r}. Name each sequence once, from those with labels: "
+                f"{', '.join(names) or 'none'}."
+            )
+    if not val and not test:
+        if len(names) <= 1:
+            return _by_stretch(sorted(frames, key=lambda frame: frame["timestamp"]))
+        count = max(1, round(_HELD_OUT * len(names)))
+        test = names[-count:] if len(names) > 2 else []
+        val = names[: len(names) - len(test)][-count:]
+    splits: dict[str, list[Frame]] = dict(train=[], val=[], test=[])
+    for frame in frames:
+        name = frame["sequence"]
+        splits["val" if name in val else "test" if name in test else "train"].append(frame)
+    return splits
+
+
+def _by_stretch(frames: list[Frame]) -> dict[str, list[Frame]]:
+    if len(frames) < 2:
+        return dict(train=frames)
+    along, gap = np.array([frame["timestamp"] for frame in frames]), _GAP_SECONDS
+    if all("cam2world" in frame for frame in frames):
+        places = np.array([frame["cam2world"] for frame in frames])[:, :2, 3]
+        # A ship that stays put is divided by time, like one without navigation.
+        if np.ptp(places, axis=0).max() > _GAP_METRES:
+            along = np.cumsum(np.hypot(*np.diff(places, axis=0, prepend=places[:1]).T))
+            gap = _GAP_METRES
+    gap = min(gap, _MAX_GAP_SHARE * np.ptp(along))
+    val, test = np.quantile(along, [1 - 2 * _HELD_OUT, 1 - _HELD_OUT])
+    edges = np.maximum.accumulate([val - gap, val, test - gap / 2, test + gap / 2])
+    splits: dict[str, list[Frame]] = {}
+    for frame, stretch in zip(frames, np.digitize(along, edges)):
+        splits.setdefault(("train", GAP, "val", GAP, "test")[stretch], []).append(frame)
+    return splits

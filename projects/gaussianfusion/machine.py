@@ -1,0 +1,41 @@
+"""Making good use of the machine: all of its cores, and its memory."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def map_on_all_cores(
+    function: Callable[[T], R], items: Iterable[T], count: int, label: str, threads: bool = False
+) -> Iterator[R]:
+    """Map `count` items in order, with progress. Items are drawn only as workers need them.
+
+    Threads suit work that is mostly inside OpenCV. Otherwise each core gets a process, and the
+    function and the items must pickle.
+    """
+    # Imported here, because the command line imports this module before it answers --help.
+    import joblib
+    from tqdm import tqdm
+
+    jobs = max(1, min(joblib.cpu_count(), count // (1 if threads else 2)))
+    backend = "threading" if threads else "loky"
+    pool = joblib.Parallel(jobs, backend, return_as="generator", max_nbytes=None)
+    yield from tqdm(pool(map(joblib.delayed(function), items)), label, count)
+
+
+def tune_process() -> None:
+    """Settings for a process that is ours alone. Call it before NumPy is imported."""
+    # Our NumPy matrices are tiny, and idle BLAS threads spin on the cores that torch needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # glibc hands each big array back to the kernel and faults it in again, which takes a fifth
+    # of a training step on a CPU.
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 1 << 30)

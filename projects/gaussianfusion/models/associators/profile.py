@@ -1,0 +1,115 @@
+"""What the radar shows along an object's bearing, as a profile over range.
+
+The profile has `BINS` bins of log depth about the camera's estimate. Binning makes a shore of a
+thousand echoes and a buoy of one cost the same, and lets a small convolution see what lies just
+before and behind each echo.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from gaussianfusion.models.structures import MAX_CANDIDATES, Objects, Scene, take
+
+BINS, STEP = 96, 0.025
+REACH = BINS * STEP / 2
+"""In log depth: the profile spans from 0.3 to 3.3 times the camera's estimate."""
+ZONES = 5
+"""The left flank, three thirds of the box, and the right flank. Land fills the flanks too."""
+_FLANK = math.radians(2.5)  # a beam's spread and a calibration's error
+_DRIFT = 8.0  # metres that a crossing boat has moved since a scanning radar saw it
+_DIP_NOISE = math.radians(0.5)
+
+
+class Profile(NamedTuple):
+    filled: Tensor  # (B, K, BINS), whether a bin has an echo
+    depths: Tensor  # (B, K, BINS), its nearest echo's, or its own middle
+    features: Tensor  # (B, K, BINS, F)
+
+
+def feature_count(columns: dict[str, int]) -> int:
+    return ZONES + 14 + len(columns)
+
+
+def waterline_dip(objects: Objects, scene: Scene) -> Tensor:
+    """The camera's height over the depth (B, K) at which each box's foot meets the water."""
+    foot = scene.slopes(torch.stack([objects.box_centres[..., 0], objects.boxes[..., 3]], -1))
+    return (foot * scene.water_plane[:, None, :2]).sum(-1) + scene.water_plane[:, None, 2]
+
+
+def range_profile(objects: Objects, scene: Scene, columns: dict[str, int]) -> Profile:
+    """Profiles about `objects.depths`. `columns` are further radar columns to average, by name."""
+    pixels, depths, usable = scene.echoes(margin=_FLANK)
+    angles = objects.box_sizes.clamp(min=1) / scene.focal
+    half, middle = angles[..., :1] / 2, scene.slopes(objects.box_centres)[..., :1]
+    slopes, estimate = scene.slopes(pixels), objects.depths[..., None]
+    drift = _DRIFT / estimate.clamp(min=50) if "age" in columns else 0 * estimate
+    window = half + torch.maximum(half / 2, drift).clamp(min=_FLANK)
+    ratios = (depths.log()[:, None] - estimate.log()).abs()
+    inside = ((slopes[:, None, :, 0] - middle).abs() < window) & (ratios < REACH) & usable[:, None]
+    slots = min(MAX_CANDIDATES, depths.shape[1])
+    cost, index = torch.where(inside, ratios, torch.inf).topk(slots, largest=False, sorted=False)
+    real, z, (across, down) = cost < torch.inf, take(depths, index), take(slopes, index).unbind(-1)
+    across = across - middle
+
+    # One spare bin collects the padding.
+    bins = torch.where(
+        real, (((z / estimate).log() + REACH) / STEP).long().clamp(0, BINS - 1), BINS
+    )
+    zones = torch.where(
+        across.abs() > half, 2 * across.sign(), (1.5 * across / half).round().clamp(-1, 1)
+    )
+    blank = z.new_zeros(*z.shape[:2], BINS + 1)
+
+    def least(values: Tensor) -> Tensor:
+        return (blank + 1e6).scatter_reduce(2, bins, values, "amin")[..., :BINS]
+
+    counts = blank.repeat(1, 1, ZONES).scatter_add(
+        2, bins * ZONES + zones.long() + 2, torch.ones_like(z)
+    )
+    counts = counts.unflatten(2, (BINS + 1, ZONES))[:, :, :BINS]
+    total = counts.sum(-1)
+    filled = total > 0
+
+    def mean(values: Tensor) -> Tensor:
+        return blank.scatter_add(2, bins, values)[..., :BINS] / total.clamp(min=1)
+
+    offsets = (torch.arange(BINS, device=z.device) + 0.5) * STEP - REACH
+    nearest = torch.where(filled, least(z), estimate * offsets.exp())
+    width, height = angles[..., :1] * nearest, angles[..., 1:] * nearest
+    foot = scene.slopes(objects.boxes[..., 2:])[..., 1:]
+    of_echoes = [
+        torch.ones_like(total),
+        least(across) / window,
+        -least(-across) / window,
+        mean(across) / window,
+        ((mean(z) - nearest) / (STEP * nearest)).clamp(max=1),
+        ((mean(down) - foot) / angles[..., 1:]).asinh(),
+    ]
+    for name, column in columns.items():
+        values = take(scene.radar[..., column], index)
+        if name.startswith("blob_"):  # metres, set against the width that this range implies
+            of_echoes.append((mean(values.log1p()) - width.log1p()) / 2)
+        else:
+            of_echoes.append(mean(values))
+
+    above, inner = scene.water_plane[:, None, 3:], (counts[..., 1:-1].sum(-1) > 0).float()
+    miss = (waterline_dip(objects, scene)[..., None] - above / nearest) * (above > 0)
+    of_ranges = [
+        3 * (nearest / estimate).log(),
+        nearest.log() - 4.5,
+        width.log() - 1.5,
+        height.log() - 1,
+        (miss / (_DIP_NOISE + 0.1 * above / nearest)).asinh(),
+        (inner.cumsum(-1) - inner).log1p(),  # its rank in range: echoes hide what is behind them
+        (half / window).expand_as(nearest),
+        (above > 0).float().expand_as(nearest),
+    ]
+    features = [
+        counts.log1p(),
+        torch.stack(of_echoes, -1) * filled[..., None],
+        torch.stack(of_ranges, -1),
+    ]
+    return Profile(filled, nearest, torch.cat(features, -1))

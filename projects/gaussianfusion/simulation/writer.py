@@ -1,0 +1,168 @@
+"""Harbours on disk, as Pohang's raw sequences with a labels.json in each."""
+
+import dataclasses
+import functools
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pymap3d
+import utm
+from scipy.spatial.transform import Rotation
+
+from gaussianfusion.errors import UserError
+from gaussianfusion.io.benchmark import Annotation
+from gaussianfusion.io.files import read_json, write_bytes, write_image, write_json, write_text
+from gaussianfusion.machine import map_on_all_cores
+from gaussianfusion.simulation import camera, lidar, radar, rig
+from gaussianfusion.simulation.harbour import MARGIN, Harbour, make_harbour
+
+ORIGIN = 36.02, 129.38
+START = 1_700_000_000.0
+"""The Unix time of the first sequence's first image. Sequences lie an hour apart."""
+_FIRST_IMAGE, _FIRST_TURN, _WEDGES = 100, 7, 24
+_SETTINGS_FILE = "simulation.json"
+
+
+def simulate(out: Path, settings: rig.Settings) -> None:
+    """Write `settings.frames` frames. Sequences that a like run has finished are kept."""
+    record = dict(dataclasses.asdict(settings), sensors=sorted(settings.sensors))
+    marker = out / _SETTINGS_FILE
+    if any(out.glob("[!.]*")) and not (marker.exists() and read_json(marker) == record):
+        raise UserError(f"{out}: holds something other than this simulation. Name an empty folder.")
+    write_json(marker, record, indent=2)
+    count = -(-settings.frames // settings.sequence_frames)
+    pending = [index for index in range(count) if not (out / _name(index)).exists()]
+    write = functools.partial(_write_numbered, out, settings)
+    for _ in map_on_all_cores(write, pending, len(pending), "sequences"):
+        pass
+
+
+def _name(index: int) -> str:
+    return f"sim{index:04d}"
+
+
+def _write_numbered(out: Path, settings: rig.Settings, index: int) -> None:
+    frames = min(settings.sequence_frames, settings.frames - index * settings.sequence_frames)
+    rng = np.random.default_rng([settings.seed, index])
+    harbour = make_harbour(rng, frames / settings.rate, settings)
+    scratch = out / f".{_name(index)}"
+    shutil.rmtree(scratch, ignore_errors=True)
+    write_sequence(
+        scratch, harbour, np.arange(frames) / settings.rate, START + 3600 * index, settings, rng
+    )
+    scratch.rename(out / _name(index))
+
+
+def write_sequence(
+    folder: Path,
+    harbour: Harbour,
+    times: np.ndarray,
+    start: float,
+    settings: rig.Settings,
+    rng: np.random.Generator,
+) -> None:
+    """One harbour, with images at `times` seconds after the Unix time `start`."""
+    # A stream for each sensor, so that leaving one out does not change the others.
+    streams = dict(zip(("left", "right", "radar", "lidar"), rng.spawn(4)))
+    _write_calibration(folder / "calibration")
+    _write_baseline(folder / "navigation/baseline.txt", harbour, start)
+    images: list[dict] = []
+    labels: list[Annotation] = []
+    for number, time in enumerate(times, _FIRST_IMAGE):
+        name = f"{number:06d}.png"
+        image, visible = camera.render(harbour, time, "left", streams["left"])
+        write_image(folder / "stereo/left_images" / name, image)
+        images.append(dict(id=number, file_name=name, width=rig.WIDTH, height=rig.HEIGHT))
+        labels += camera.true_labels(harbour, time, visible, number)
+        if "right" in settings.sensors:
+            image, _ = camera.render(harbour, time, "right", streams["right"])
+            write_image(folder / "stereo/right_images" / name, image)
+        if "lidar" in settings.sensors:
+            stem = round((start + time - 0.05) * 1e6) * 1000
+            records = lidar.scan(harbour, time, streams["lidar"])
+            write_bytes(folder / f"lidar/lidar_front/points/{stem}.bin", records.tobytes())
+    _write_times(folder / "stereo/timestamp.txt", start + times, _FIRST_IMAGE)
+    if "radar" in settings.sensors:
+        _write_radar(folder / "radar", harbour, times[-1], start, settings, streams["radar"])
+    for number, label in enumerate(labels, 1):
+        label["id"] = number
+    categories = [dict(id=1, name="obstacle")]
+    write_json(
+        folder / "labels.json",
+        dict(images=images, annotations=labels, categories=categories, simulated=True),
+    )
+
+
+def _write_times(path: Path, times: np.ndarray, first: int) -> None:
+    write_text(
+        path, "".join(f"{time:.9f}\t{number:06d}\n" for number, time in enumerate(times, first))
+    )
+
+
+def _write_calibration(folder: Path) -> None:
+    mounts = {f"stereo_{side}": lens.cam2body for side, lens in rig.LENSES.items()}
+    mounts.update(radar_high=rig.RADAR2BODY, lidar_front=rig.LIDAR2BODY)
+    extrinsics = {
+        name: dict(
+            quaternion=Rotation.from_matrix(pose[:3, :3]).as_quat().tolist(),
+            translation=pose[:3, 3].tolist(),
+        )
+        for name, pose in mounts.items()
+    }
+    intrinsics = {
+        f"stereo_{side}": dict(
+            focal_length=lens.cam2img[0, 0],
+            cc_x=lens.cam2img[0, 2],
+            cc_y=lens.cam2img[1, 2],
+            distortion_coefficients=lens.distortion.tolist(),
+            image_width=rig.WIDTH,
+            image_height=rig.HEIGHT,
+        )
+        for side, lens in rig.LENSES.items()
+    }
+    write_json(folder / "extrinsics.json", extrinsics, indent=2)
+    write_json(folder / "intrinsics.json", intrinsics, indent=2)
+
+
+def _write_baseline(path: Path, harbour: Harbour, start: float) -> None:
+    """Poses on the UTM grid, whose north is not quite the harbour's."""
+
+    def on_grid(north: np.ndarray, east: np.ndarray) -> np.ndarray:
+        latitude, longitude, _ = pymap3d.ned2geodetic(north, east, 0 * north, *ORIGIN, 0)
+        return np.column_stack(utm.from_latlon(latitude, longitude)[1::-1])
+
+    ship = harbour.reported
+    northward = np.diff(on_grid(np.array([0.0, 100]), np.zeros(2)), axis=0)[0]
+    rotations = Rotation.from_euler("z", np.arctan2(northward[1], northward[0])) * ship.rotations
+    columns = (
+        start + ship.times,
+        rotations.as_quat(),
+        on_grid(*ship.positions[:, :2].T),
+        ship.positions[:, 2],
+    )
+    write_text(
+        path, "".join("\t".join(f"{v:.9f}" for v in row) + "\n" for row in np.column_stack(columns))
+    )
+
+
+def _write_radar(
+    folder: Path,
+    harbour: Harbour,
+    last: float,
+    start: float,
+    settings: rig.Settings,
+    rng: np.random.Generator,
+) -> None:
+    land, clock = radar.land_reflectors(harbour, rng), start + settings.radar_delay
+    begins = np.arange(rng.uniform(0, radar.PERIOD) - MARGIN, last, radar.PERIOD)
+    wedges = []
+    for number, begin in enumerate(begins, _FIRST_TURN):
+        image = radar.sweep(harbour, land, begin, settings.clutter, rng)
+        write_image(folder / f"images/{number:06d}.png", image)
+        for wedge in range(_WEDGES):
+            time = clock + begin + radar.PERIOD * (wedge + 1) / _WEDGES
+            first, second = (edge * 360 / _WEDGES % 360 for edge in (wedge, wedge + 1))
+            wedges.append(f"{time:.9f}\t{number:06d}\t{first:.3f}\t{second:.3f}\n")
+    _write_times(folder / "timestamp.txt", clock + begins + radar.PERIOD, _FIRST_TURN)
+    write_text(folder / "timestamp_deg.txt", "".join(wedges))

@@ -1,0 +1,46 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import timm
+
+TOOLS = Path(__file__).parents[2] / "tools"
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys; from gaussianfusion.cli import build_parser; build_parser().format_help();"
+        "print({'torch', 'numpy', 'mmengine'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_tools_work_from_any_folder_and_beside_another_projects_package(tmp_path):
+    (tmp_path / "projects").mkdir()
+    (tmp_path / "projects/__init__.py").write_text("raise ImportError")
+    command = [sys.executable, TOOLS / "train.py", "configs/gfpp_dynamic.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 2 and len(done.stderr.splitlines()) == 1
+    assert "data/pohang" in done.stderr and "gfpp convert pohang" in done.stderr
+
+
+def test_mistakes_get_one_message(tiny, tmp_path, refused):
+    run = "--data", tiny, "--work-dir", tmp_path
+    assert "small/centernet" in refused("train", "centrenet", *run)
+    assert "KEY=VALUE" in refused("train", "centernet", *run, "--cfg-options", "lr")
+    assert "train, val" in refused("test", "small/centernet", "a.pth", *run, "--split", "tset")
+    assert "camera_front" in refused("convert", "astyx", tmp_path, "--out", tmp_path)
+
+
+def test_weights_that_cannot_be_had_stop_the_run(tiny, tmp_path, refused, monkeypatch):
+    create = timm.create_model
+
+    def offline(name, pretrained=False, **options):
+        if pretrained:
+            raise ConnectionError
+        return create(name, **options)
+
+    monkeypatch.setattr(timm, "create_model", offline)
+    assert "--no-pretrained" in refused(
+        "train", "small/centernet", "--data", tiny, "--work-dir", tmp_path
+    )

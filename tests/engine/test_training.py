@@ -1,0 +1,160 @@
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from mmdet3d.registry import RUNNERS
+from mmengine.hooks import Hook
+from mmengine.logging import MessageHub
+
+from gaussianfusion.engine.checkpoints import read_checkpoint
+from gaussianfusion.engine.config import read_config
+from gaussianfusion.engine.hooks import StagedLossHook
+from gaussianfusion.io.infos import read_infos, write_infos
+from helpers import tiny_config
+
+
+def build_runner(config, data, work_dir, **options):
+    return RUNNERS.build(
+        read_config(config, dict(data_root=str(data), work_dir=str(work_dir), **options))
+    )
+
+
+class Interrupt(Hook):
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        if (runner.epoch, batch_idx) == (2, 1):
+            raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_resumed_run_ends_as_an_unbroken_one(tiny, tmp_path, gfpp, workers):
+    config = tiny_config(tmp_path, "gfpp_dynamic", **{"train_dataloader.num_workers": workers})
+    gfpp("train", config, "--data", tiny, "--work-dir", tmp_path / "whole")
+    runner = build_runner(config, tiny, tmp_path / "broken")
+    runner.register_hook(Interrupt())
+    with pytest.raises(KeyboardInterrupt):
+        runner.train()
+    assert read_checkpoint(tmp_path / "broken/last.pth")["meta"]["epoch"] == 2
+    gfpp(
+        "train", config, "--data", tiny, "--work-dir", tmp_path / "broken", "--resume", "--seed", 5
+    )
+    whole, broken = (read_checkpoint(tmp_path / name / "last.pth") for name in ("whole", "broken"))
+    torch.testing.assert_close(whole["state_dict"], broken["state_dict"], atol=0, rtol=0)
+    assert whole["meta"]["progress"]["best_score"] == broken["meta"]["progress"]["best_score"]
+    assert whole["optimizer"]["param_groups"] == broken["optimizer"]["param_groups"]
+
+
+def test_stages_scale_to_the_run():
+    hook = StagedLossHook(read_config("centernet").custom_hooks[0].stages)
+    assert [hook.stage_index(epoch, 40) for epoch in range(40)] == [0] * 5 + [1] * 15 + [2] * 20
+    assert [hook.stage_index(epoch, 8) for epoch in range(8)] == [0, 1, 1, 1, 2, 2, 2, 2]
+    assert hook.stage_index(0, 1) == 2
+
+
+class Watch(Hook):
+    def __init__(self):
+        self.states = []
+
+    def before_train(self, runner):
+        self.after_train_epoch(runner)
+
+    def after_train_epoch(self, runner):
+        self.states.append({k: v.clone() for k, v in runner.model.state_dict().items()})
+
+    def changed(self, epoch):
+        before, after = self.states[epoch : epoch + 2]
+        return {name.split(".")[0] for name in before if not before[name].equal(after[name])}
+
+
+@pytest.mark.parametrize("pretrained", [True, False])
+def test_only_pretrained_parts_freeze_and_statistics_with_them(trained, tiny, tmp_path, pretrained):
+    config, run = trained
+    options = {
+        "train_cfg.max_epochs": 4,
+        "custom_hooks.0.stages.0.until": 0.25,
+        "load_from": str(run / "best.pth") if pretrained else None,
+    }
+    runner, watch = build_runner(config, tiny, tmp_path, **options), Watch()
+    runner.register_hook(watch)
+    runner.train()
+    everything = {"backbone", "neck", "bbox_head", "early_fusion"}
+    assert watch.changed(0) == (everything - {"backbone", "neck"} if pretrained else everything)
+    assert watch.changed(1) == everything
+
+
+def test_early_stopping_waits_for_the_last_stage_and_the_best_is_kept(trained, tiny, tmp_path):
+    options = {"train_cfg.max_epochs": 8, "custom_hooks.0.patience": 2}
+    runner = build_runner(trained[0], tiny, tmp_path, **options)
+    scores = iter([0.1, 0.5, 0.4, 0.3, 0.2, 0.2, 0.9, 0.9])
+    runner.val_loop.evaluator.evaluate = lambda size: dict(NDS=next(scores))
+    runner.train()
+    epochs = [
+        read_checkpoint(tmp_path / name)["meta"]["epoch"] for name in ("best.pth", "last.pth")
+    ]
+    assert epochs == [2, 6]
+
+
+def test_a_second_run_keeps_the_first_one_s_checkpoints(trained, tiny, tmp_path, gfpp):
+    shutil.copy(trained[1] / "best.pth", tmp_path)
+    gfpp("train", trained[0], "--data", tiny, "--work-dir", tmp_path, "--epochs", 1)
+    (kept,) = tmp_path.glob("*/earlier_best.pth")
+    assert kept.read_bytes() == (trained[1] / "best.pth").read_bytes()
+
+
+def test_a_nan_loss_stops_the_run(trained, tiny, tmp_path, refused):
+    options = "--cfg-options", "optim_wrapper.optimizer.lr=1e30"
+    assert "NaN" in refused("train", trained[0], "--data", tiny, "--work-dir", tmp_path, *options)
+
+
+class Bomb:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_checkpoints_are_data(trained, tiny, tmp_path, refused):
+    config, run = trained
+    torch.load(run / "last.pth", weights_only=True)
+    torch.save(dict(state_dict={}, meta=Bomb(tmp_path / "ran")), tmp_path / "bomb.pth")
+    (tmp_path / "cut.pth").write_bytes((run / "best.pth").read_bytes()[:9999])
+    (tmp_path / "empty.pth").touch()
+    for name in ("bomb.pth", "cut.pth", "empty.pth", "absent.pth"):
+        assert name in refused(
+            "test", config, tmp_path / name, "--data", tiny, "--work-dir", tmp_path
+        )
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_stock_checkpoint_gives_only_its_weights(tmp_path):
+    hub = MessageHub("stock")
+    hub.update_scalar("loss", 1.5)
+    content = dict(
+        state_dict=dict(a=torch.ones(2)), meta=dict(config="1/0"), message_hub=hub.state_dict()
+    )
+    torch.save(content, tmp_path / "stock.pth")
+    torch.testing.assert_close(
+        read_checkpoint(tmp_path / "stock.pth"), dict(state_dict=content["state_dict"])
+    )
+
+
+def test_a_checkpoint_of_another_model_or_other_classes(trained, tiny, tmp_path, refused):
+    config, run = trained
+    arguments = run / "best.pth", "--work-dir", tmp_path, "--data"
+    assert "another model" in refused("test", "small/centernet", *arguments, tiny)
+    narrow = "--cfg-options", "model.bbox_head.hidden=8"
+    assert "another shape" in refused("test", config, *arguments, tiny, *narrow)
+    infos = read_infos(tiny, "val")
+    write_infos(
+        tmp_path, dict(infos["metainfo"], categories=dict(buoy=0)), dict(val=infos["data_list"])
+    )
+    assert "['boat'], but the data has ['buoy']" in refused("test", config, *arguments, tmp_path)
+
+
+def test_the_full_size_model_trains_and_tests(tiny, tmp_path):
+    options = {"model.backbone.pretrained": False, "train_cfg.max_epochs": 1}
+    options["input_width"] = 128
+    runner = build_runner("gfpp_dynamic", tiny, tmp_path, **options)
+    offsets = runner.train().neck.ida_up.nodes[0].conv.conv_offset.weight
+    assert 0 < offsets.abs().max() < 0.01 and (tmp_path / "best.pth").exists()
