@@ -18,6 +18,8 @@ COMMANDS = (
     "simulate",
     "convert",
     "check",
+    "label",
+    "calibrate",
     "train",
     "test",
     "score",

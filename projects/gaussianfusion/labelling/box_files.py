@@ -1,0 +1,207 @@
+"""2D boxes as labelling tools save them: COCO JSON, CVAT XML, and YOLO or PoLaRIS text."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from gaussianfusion.errors import UserError
+from gaussianfusion.geometry.boxes import box_area, box_overlap, clip_boxes
+from gaussianfusion.io import benchmark
+from gaussianfusion.io.files import read_bytes, read_text
+from gaussianfusion.io.frame_index import FrameIndex
+from gaussianfusion.io.schema import CAMERA, Frame
+from gaussianfusion.io.tables import read_rows, to_numbers
+from gaussianfusion.labelling.sightings import Box2D
+
+IGNORE = ""
+"""The kind of a box that is an ignore region."""
+_NAME_FILES = ("classes.txt", "obj.names")
+_OTHER_CAMERAS = {"right", "tir", "lidar", "radar"}
+_Images = Iterator[tuple[Frame | None, list[Box2D]]]
+
+
+def read_boxes(
+    path: Path, frames: list[Frame], sequence: str | None = None
+) -> dict[int, list[Box2D]]:
+    """Boxes by `sample_idx`. A frame that the files do not mention is left out, not empty."""
+    index = FrameIndex(frames, path, sequence)
+    readers = {".json": _coco, ".xml": _cvat}
+    if not path.is_dir() and path.suffix.lower() not in readers:
+        raise UserError(f"{path}: name a COCO .json, a CVAT .xml, or a folder of YOLO .txt files.")
+    boxes: dict[int, list[Box2D]] = {}
+    strays = 0
+    for frame, found in (
+        _text_files(path, index) if path.is_dir() else readers[path.suffix.lower()](path, index)
+    ):
+        strays += frame is None
+        if frame is not None:
+            _add(boxes.setdefault(frame["sample_idx"], []), found, frame)
+    if not boxes:
+        example = Path(frames[0]["images"][CAMERA]["img_path"]).name
+        raise UserError(
+            f"{path}: names none of the converted images. Their names are like {example}."
+        )
+    if strays:
+        print(f"{path}: {strays} images are not among the converted frames", file=sys.stderr)
+    return boxes
+
+
+def _add(known: list[Box2D], found: list[Box2D], frame: Frame) -> None:
+    """PoLaRIS gives a moving object twice, once with its id. That one is kept."""
+    camera, earlier = frame["images"][CAMERA], np.array([box.bbox for box in known]).reshape(-1, 4)
+    for box in found:
+        corners = clip_boxes(np.array([box.bbox]), camera["width"], camera["height"])
+        if not box_area(corners)[0]:
+            continue
+        box = box._replace(bbox=tuple(corners[0].tolist()))
+        same = box_overlap(corners, earlier)[0] > 0.8 * np.maximum(
+            box_area(earlier), box_area(corners)
+        )
+        if not same.any():
+            known.append(box)
+        elif box.track_id >= 0:
+            known[same.argmax()] = box
+
+
+def _scale(
+    frame: Frame | None, width: float | None, height: float | None, path: Path
+) -> np.ndarray:
+    """What takes corners drawn on a resized copy to the original's pixels."""
+    if frame is None or not width or not height:
+        return np.ones(4)
+    camera = frame["images"][CAMERA]
+    scale = np.array([camera["width"] / width, camera["height"] / height] * 2)
+    if abs(scale[0] / scale[1] - 1) > 0.01:
+        raise UserError(
+            f"{path}: drawn on {width:g} x {height:g} images, but the camera's are "
+            f"{camera['width']} x {camera['height']}. Label the uncropped images."
+        )
+    return scale
+
+
+def _coco(path: Path, index: FrameIndex) -> _Images:
+    content = benchmark.read_benchmark(path)
+    names, annotations = (
+        {c["id"]: c["name"] for c in content["categories"]},
+        benchmark.by_image(content["annotations"]),
+    )
+    for image in content["images"]:
+        frame = index.find(image.get("file_name", ""), image.get("sequence"))
+        scale = _scale(frame, image.get("width"), image.get("height"), path)
+        yield (
+            frame,
+            [
+                Box2D(
+                    tuple(scale * benchmark.box_2d(item)),
+                    IGNORE if item.get("iscrowd") else names[item["category_id"]],
+                    item.get("track_id", -1),
+                    item.get("score", 1.0),
+                )
+                for item in annotations.get(image["id"], [])
+            ],
+        )
+
+
+def _cvat(path: Path, index: FrameIndex) -> _Images:
+    def box(element: ElementTree.Element, scale: np.ndarray, kind: str, track: int = -1) -> Box2D:
+        corners = [float(element.attrib[key]) for key in ("xtl", "ytl", "xbr", "ybr")]
+        if not np.isfinite(corners).all() or corners[2] < corners[0] or corners[3] < corners[1]:
+            raise ValueError(f"a box has the corners {corners}")
+        return Box2D(tuple(scale * corners), kind, track)
+
+    try:
+        root = ElementTree.fromstring(read_bytes(path))
+        for image in root.iter("image"):
+            frame = index.find(image.attrib["name"])
+            scale = _scale(frame, float(image.get("width", 0)), float(image.get("height", 0)), path)
+            yield (
+                frame,
+                [box(element, scale, element.attrib["label"]) for element in image.iter("box")],
+            )
+        if tracks := root.findall("track"):
+            numbered = _task_frames(root, index)
+            size = [
+                float(root.findtext(f".//original_size/{side}", "0"))
+                for side in ("width", "height")
+            ]
+            yield from ((frame, []) for frame in numbered.values())
+            for track in tracks:
+                for element in (e for e in track.iter("box") if e.get("outside") != "1"):
+                    frame = numbered.get(int(element.attrib["frame"]))
+                    scale = _scale(frame, size[0], size[1], path)
+                    yield (
+                        frame,
+                        [box(element, scale, track.attrib["label"], int(track.attrib["id"]))],
+                    )
+    except (ElementTree.ParseError, KeyError, ValueError) as error:
+        raise UserError(
+            f"{path}: not a whole CVAT file ({error!r}). Export it again as CVAT 1.1."
+        ) from None
+
+
+def _task_frames(root: ElementTree.Element, index: FrameIndex) -> dict[int, Frame]:
+    """Frames by CVAT's number. Tracks do not name their images, so the count has to."""
+    sequence, size = index.sequence_of(), int(root.findtext(".//size", "0"))
+    frames = [
+        f for group in index.frames.values() for f in group if sequence in (None, f["sequence"])
+    ]
+    frames.sort(key=lambda frame: frame["timestamp"])
+    paths = [Path(frame["images"][CAMERA]["img_path"]) for frame in frames]
+    if len({frame["sequence"] for frame in frames}) == 1:
+        if paths[0].parts[0] == "frames":  # cut from a video, and named by their numbers in it
+            first, last = (
+                int(root.findtext(".//start_frame", "0")),
+                int(root.findtext(".//stop_frame", str(size - 1))),
+            )
+            return {
+                int(p.stem): frame
+                for p, frame in zip(paths, frames)
+                if first <= int(p.stem) <= last
+            }
+        if size == len(frames):
+            return dict(enumerate(frames))
+    raise UserError(
+        f"{index.source}: its tracks count {size} frames, and no one sequence is known to have as "
+        'many. Give --sequence, or export as "CVAT for images", which names them.'
+    )
+
+
+def _text_files(folder: Path, index: FrameIndex) -> _Images:
+    files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
+    lists = [path for path in files if path.name.lower() in _NAME_FILES]
+    names = (
+        [line.strip() for line in read_text(lists[0]).splitlines() if line.strip()] if lists else []
+    )
+    for path in files:
+        parts = path.relative_to(folder).parts
+        if path.suffix.lower() != ".txt" or path in lists or _OTHER_CAMERAS & set(parts):
+            continue
+        if (frame := index.find("/".join(parts))) is None:
+            yield None, []
+            continue
+        tracked = path.parent.name.startswith("id_")
+        rows = read_rows(path, "class id cx cy w h" if tracked else "class cx cy w h [score]")
+        camera, boxes = frame["images"][CAMERA], []
+        for row in rows:
+            kind, *values = to_numbers(path, [row], range(len(row[1])))[0]
+            # PoLaRIS counts ships and buoys apart.
+            track = int(2 * values.pop(0) + ("buoy" in parts)) if tracked else -1
+            x, y, w, h, score = [*values, 1.0][:5]
+            if not all(0 <= v <= 1.001 for v in (x, y, w, h, score)) or (
+                names and not 0 <= kind < len(names)
+            ):
+                raise UserError(
+                    f"{path}, line {row[0]}: a row is a class from classes.txt, then the "
+                    "box's centre "
+                    "and size as fractions of the image. Correct it."
+                )
+            corners = np.array([x - w / 2, y - h / 2, x + w / 2, y + h / 2]) * (
+                [camera["width"], camera["height"]] * 2
+            )
+            boxes.append(
+                Box2D(tuple(corners), names[int(kind)] if names else "obstacle", track, score)
+            )
+        yield frame, boxes

@@ -1,0 +1,232 @@
+"""From a track's near faces to boxes: one size, a yaw, a centre and a velocity.
+
+A sensor sees only the near face. We try a grid of rectangles, keep those that are as wide as the
+2D boxes and whose near face is shaped like the returns, and take the centre behind that face.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from gaussianfusion.geometry.boxes import wrap_angle
+from gaussianfusion.labelling.linking import nearby
+from gaussianfusion.labelling.sightings import Candidate, Sighting
+
+_WINDOW = 5.0  # seconds to each side over which motion is taken as steady
+_MIN_SPEED, _MIN_SPAN = 0.6, 1.5
+_YAWS = np.arange(36) * np.pi / 36
+
+
+def _proportions() -> tuple[np.ndarray, np.ndarray]:
+    """Length and beam (s, 2) in heights, and the log prior (s,): hulls, and round or square
+    marks.
+    """
+    lengths, beams = np.meshgrid(np.geomspace(1.6, 8, 12), np.geomspace(0.55, 1.8, 5))
+    hulls = np.column_stack([lengths.ravel(), beams.ravel()])
+    prior = -0.5 * ((np.log(hulls / [3.1, 1.05]) / [0.25, 0.22]) ** 2).sum(1)
+    sides = np.geomspace(0.15, 1.6, 12)
+    return np.vstack([hulls, np.column_stack([sides, sides])]), np.append(
+        prior, -1 - 2.5 * (sides > 0.75)
+    )
+
+
+_SHAPES, _PRIOR = _proportions()
+
+
+class Hull(NamedTuple):
+    box: np.ndarray  # (7,), as in `geometry.boxes`
+    velocity: np.ndarray  # (2,), camera x and z over ground; NaN if unknown
+    source: str
+    confidence: float
+
+
+def _views(
+    sighting: Sighting, chosen: Candidate, height: float, courses: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each shape and course from north (s, y): its log likelihood, and its centre (s, y, 2).
+
+    A centre is metres along the box's bearing and to the right of it.
+    """
+    aspect = courses - sighting.azimuth
+    cos, sin = np.cos(aspect), np.sin(aspect)
+    length, beam = (height * _SHAPES.T)[..., None] / 2
+    # Corners about the centre: the nearest, and the two that bound the outline.
+    a, b = -np.where(cos < 0, -1, 1) * length, np.where(sin < 0, -1, 1) * beam
+    (near, first, second) = corners = np.array(
+        [[p * cos - q * sin, p * sin + q * cos] for p, q in ((a, b), (-a, b), (a, -b))]
+    )
+    # The nearest thing on a rounded hull lies a little inside its rectangle's corner.
+    along = chosen.range - near[0] - 0.25 * beam * np.abs(2 * sin * cos)
+    slopes = corners[:, 1] / (along + corners[:, 0])
+    low, high = slopes.min(0), slopes.max(0)
+    across = -(low + high) / 2 * along
+    misfit = np.log((high - low) / sighting.width) / (0.05 + 0.002 / sighting.width)
+    if sighting.cut:  # The hull goes on beyond the side of the image.
+        across = (
+            across
+            + np.sign(sighting.bearing) * np.maximum(high - low - sighting.width, 0) / 2 * along
+        )
+        misfit = np.minimum(misfit, 0.1 * misfit)
+    likelihood = -2 * np.log1p(misfit**2 / 4)
+
+    seen = np.flatnonzero(~np.isnan(chosen.face))
+    if len(seen) > 1:
+        column = sighting.width * chosen.range / len(chosen.face)
+        beside = ((seen + 0.5 - len(chosen.face) / 2) * column)[:, None, None] - across - near[1]
+        reach = np.maximum(np.abs(beside) - chosen.spread - column / 2, 0)
+        side = np.where(
+            (beside > 0) == (first[1] > second[1]),
+            (first - near)[:, None],
+            (second - near)[:, None],
+        )
+        expected = side[0] * np.minimum(reach / np.maximum(np.abs(side[1]), 1e-3), 1)
+        noise = (
+            0.12 * height
+            + 0.2 * expected
+            + (0.1 if chosen.source == "lidar" else 0.5 + 0.1 * chosen.spread)
+        )
+        gaps = (chosen.face[seen, None, None] - expected) / noise
+        likelihood = likelihood - 0.5 * (np.log1p(gaps**2) + np.log(noise)).sum(0)
+    return likelihood, np.stack([along, across], -1)
+
+
+def _line(
+    times: np.ndarray, places: np.ndarray, noises: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """A robust steady course through places (n, 2): place at time 0, velocity, and its
+    deviation.
+    """
+    design = np.column_stack([np.ones(len(times)), times])
+    gaps = np.hypot(*(places - np.median(places, 0)).T)
+    robust = 1 / (1 + (gaps / (noises + 8 * np.abs(times - np.median(times)) + 8)) ** 4)
+    for _ in range(5):
+        weights = robust / noises**2
+        normal = design.T @ (design * weights[:, None]) + np.diag([1e-12, 1 / 25])
+        fit = np.linalg.solve(normal, design.T @ (places * weights[:, None]))
+        robust = 1 / (1 + (np.hypot(*(places - design @ fit).T) / (2.5 * noises)) ** 4)
+    return fit[0], fit[1], float(np.sqrt(np.linalg.inv(normal)[1, 1]))
+
+
+def _noise(sighting: Sighting, chosen: Candidate) -> float:
+    floor, share = dict(lidar=(0.3, 0.004), radar=(1.0, 0.004), waterline=(1.0, 0.1))[chosen.source]
+    return (floor + share * chosen.range) * (4 if sighting.cut else 1)
+
+
+def fit_track(track: list[Sighting]) -> list[Hull | None]:
+    """A hull for each sighting that has a range, or that lies between two that do."""
+    ranged = [(s, s.chosen) for s in track if s.chosen]
+    if not ranged:
+        return [None] * len(track)
+    # A wrong cluster implies another height than the rest of the track.
+    heights = np.array([s.height * c.range * (1 + 0.8 * min(s.height, 0.15)) for s, c in ranged])
+    usual = np.sort(heights)[len(heights) // 2]
+    agree = np.abs(np.log(heights / usual)) < 0.22 + 0.003 / np.array([s.height for s, _ in ranged])
+    ranged, height = (
+        [pair for pair, kept in zip(ranged, agree) if kept],
+        float(np.median(heights[agree])),
+    )
+    times, noises = (
+        np.array([s.time for s, _ in ranged]),
+        np.array([_noise(*pair) for pair in ranged]),
+    )
+
+    faces = np.array([s.on_chart(c.range) for s, c in ranged])
+    velocities = [_velocity(s, times, faces, noises) for s, _ in ranged]
+    # Bring each range from the time of its echo to that of the image.
+    for index, ((s, c), velocity) in enumerate(zip(ranged, velocities)):
+        outward = np.nan_to_num(velocity) @ s.cam2chart[:, :2] @ s.direction
+        ranged[index] = s, c._replace(range=max(1.0, c.range + c.age * outward))
+
+    def likelihood(index: int) -> np.ndarray:
+        value, velocity = _views(*ranged[index], height, _YAWS)[0], np.nan_to_num(velocities[index])
+        return value + 4 * velocity.any() * np.cos(2 * (_YAWS - np.arctan2(*velocity[::-1])))
+
+    # Neighbouring frames err alike, so a long track counts as only a few observations.
+    sample = nearby(times, times.mean(), np.inf, 16)
+    evidence = {index: likelihood(index) for index in sample}
+    weight = min(1.0, 3 / len(sample))
+    shapes = softmax(
+        _PRIOR
+        + weight
+        * sum(np.log(np.exp(v - v.max()).sum(1) + 1e-30) + v.max() for v in evidence.values())
+    )
+    length, beam = height * np.exp(shapes @ np.log(_SHAPES))
+
+    centres, courses = [], []
+    for s, c in ranged:
+        own, offsets = _views(s, c, height, _YAWS)
+        around = [evidence[i] for i in sample if abs(times[i] - s.time) <= _WINDOW] or [own]
+        joint = sum(around) * min(1.0, 3 / len(around))
+        chances = (
+            shapes[:, None] * softmax(joint, 1)
+            if len(ranged) > 1
+            else softmax(_PRIOR[:, None] + own)
+        )
+        along, across = (chances[..., None] * offsets).sum((0, 1))
+        centres.append(
+            s.cam2chart @ [*(along * s.direction + across * s.direction[::-1] * [1, -1]), 1]
+        )
+        courses.append(_YAWS[chances.sum(0).argmax()])
+
+    hulls: list[Hull | None] = []
+    places, own_index = np.array(centres), {id(s): index for index, (s, _) in enumerate(ranged)}
+    for s in track:
+        near, row = nearby(times, s.time, _WINDOW), own_index.get(id(s))
+        posed = "cam2world" in s.frame and len(near) > 2
+        if row is None and not (posed and times[near[0]] - 1.5 < s.time < times[near[-1]] + 1.5):
+            hulls.append(None)
+            continue
+        closest = int(np.abs(times - s.time).argmin()) if row is None else row
+        place, velocity = places[closest], _velocity(s, times, places, noises)
+        if posed:
+            place = _line(times[near] - s.time, places[near], noises[near])[0]
+        confidence = ranged[closest][0].confidence * agree.mean() * (0.7 if row is None else 1)
+        box = _box(
+            s,
+            place,
+            velocity,
+            courses[closest],
+            (length, height, beam),
+            places[closest] if row is not None else None,
+        )
+        hulls.append(
+            Hull(box, velocity @ s.cam2chart[:, :2], ranged[closest][1].source, confidence)
+            if box[2] > 0
+            else None
+        )
+    return hulls
+
+
+def _velocity(
+    sighting: Sighting, times: np.ndarray, places: np.ndarray, noises: np.ndarray
+) -> np.ndarray:
+    """North and east in m/s: exactly 0 unless the track clearly moves, and NaN if it is too
+    short.
+    """
+    near = nearby(times, sighting.time, _WINDOW)
+    if "cam2world" not in sighting.frame or len(near) < 3 or np.ptp(times[near]) < _MIN_SPAN:
+        return np.full(2, np.nan)
+    _, velocity, deviation = _line(times[near] - sighting.time, places[near], noises[near])
+    return velocity * (np.hypot(*velocity) > max(_MIN_SPEED, 2.5 * deviation))
+
+
+def _box(
+    sighting: Sighting,
+    place: np.ndarray,
+    velocity: np.ndarray,
+    course: float,
+    size: tuple,
+    own: np.ndarray | None,
+) -> np.ndarray:
+    chart2cam = np.linalg.inv(np.vstack([sighting.cam2chart, [0, 0, 1]]))[:2]
+    x, z = chart2cam @ [*place, 1]
+    distance = np.hypot(x, z)
+    # The track knows the range best, and this frame's own box the bearing.
+    if own is not None or not sighting.cut:
+        towards = sighting.direction if own is None else chart2cam @ [*own, 1]
+        x, z = towards * distance / np.hypot(*towards)
+    moving = np.nan_to_num(velocity).any()
+    ahead = chart2cam[:, :2] @ (velocity if moving else [np.cos(course), np.sin(course)])
+    y = distance * (sighting.top + sighting.bottom) / 2
+    return np.array([x, y, z, *size, wrap_angle(np.arctan2(-ahead[1], ahead[0]))])

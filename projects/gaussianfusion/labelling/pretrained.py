@@ -1,0 +1,66 @@
+"""2D boxes from a pretrained detector on the Hugging Face hub."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gaussianfusion.errors import UserError
+from gaussianfusion.geometry.boxes import box_area, clip_boxes
+from gaussianfusion.labelling.sightings import Box2D
+
+
+class PretrainedDetector:
+    """Finds `classes` in BGR images. `name` is a model on the hub, or a folder that holds one."""
+
+    def __init__(
+        self, name: str, classes: Sequence[str] = ("boat",), threshold: float = 0.5
+    ) -> None:
+        import torch
+
+        try:
+            import transformers
+        except ImportError:
+            raise UserError(
+                "--detector needs transformers. Run: pip install -e '.[detector]'"
+            ) from None
+        try:
+            self.processor = transformers.AutoImageProcessor.from_pretrained(
+                name, trust_remote_code=False
+            )
+            model = transformers.AutoModelForObjectDetection.from_pretrained(
+                name, trust_remote_code=False
+            )
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"{name}: could not be loaded ({str(error).splitlines()[0]}). Name an object "
+                "detector such as facebook/detr-resnet-50, and check the connection to "
+                "huggingface.co."
+            ) from None
+        self.model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        self.names: dict[int, str] = model.config.id2label
+        if unknown := set(classes) - set(self.names.values()):
+            known = ", ".join(sorted(set(self.names.values()) - {"N/A"}))
+            raise UserError(f"{name}: has no class {min(unknown)!r}. Choose among: {known}.")
+        self.classes, self.threshold = classes, threshold
+
+    def __call__(self, image: np.ndarray) -> list[Box2D]:
+        import torch
+        from torchvision.ops import nms
+
+        inputs = self.processor(images=np.ascontiguousarray(image[..., ::-1]), return_tensors="pt")
+        with torch.inference_mode():
+            outputs = self.model(**inputs.to(self.model.device))
+        (found,) = self.processor.post_process_object_detection(
+            outputs, self.threshold, [image.shape[:2]]
+        )
+        boxes = clip_boxes(found["boxes"].cpu().numpy(), *image.shape[1::-1])
+        kinds = [self.names[label] for label in found["labels"].tolist()]
+        wanted = torch.tensor([kind in self.classes for kind in kinds], dtype=torch.bool)
+        scores = found["scores"].cpu() * wanted
+        # One vehicle is often both a car and a truck.
+        kept = [
+            i
+            for i in nms(found["boxes"].cpu(), scores, 0.6).tolist()
+            if wanted[i] and box_area(boxes[i])
+        ]
+        return [Box2D(tuple(boxes[i].tolist()), kinds[i], -1, scores[i].item()) for i in kept]

@@ -1,0 +1,124 @@
+"""A 2D box as directions in space: all that the camera knows about an object."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from gaussianfusion.geometry.camera import boxes_to_pinhole, pixel_rays
+from gaussianfusion.io.schema import CAMERA, Frame
+
+_EDGE = 0.003  # of the image's width; a box this near a side is cut off by it
+
+
+class Box2D(NamedTuple):
+    bbox: tuple[float, ...]  # x1 y1 x2 y2 in original pixels
+    kind: str  # the class's name
+    track_id: int = -1
+    score: float = 1.0
+
+
+class Candidate(NamedTuple):
+    """A cluster of returns that may be the object."""
+
+    range: float  # metres to its near face
+    score: float  # log odds against "none of them"
+    source: str
+    age: float  # seconds by which it is older than the image
+    face: np.ndarray  # (columns,), metres behind `range` across the box, NaN without a return
+    spread: float  # metres by which the beam widens it to each side
+
+
+@dataclass
+class Sighting:
+    """Angles are radians in the camera frame. Later steps of the lift fill in the last fields."""
+
+    box: Box2D
+    frame: Frame
+    left: float  # bearings, to the right of the optical axis
+    right: float
+    top: float  # metres down for each metre of range
+    bottom: float
+    cut: bool  # by a side of the image
+    track: int = -1
+    bearing_rate: float = 0.0  # in the world, radians a second
+    ship_velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))  # camera x and z
+    candidates: list[Candidate] = field(default_factory=list)
+    chosen: Candidate | None = None
+    confidence: float = 0.0
+
+    @property
+    def time(self) -> float:
+        return self.frame["timestamp"]
+
+    @property
+    def bearing(self) -> float:
+        return (self.left + self.right) / 2
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def direction(self) -> np.ndarray:
+        """(2,): camera x and z."""
+        return np.array([np.sin(self.bearing), np.cos(self.bearing)])
+
+    @property
+    def _lean(self) -> float:
+        """What the ship's roll adds to the top and to the bottom of a long hull's box."""
+        return min(
+            abs(self.frame.get("water_plane", [0])[0]) * self.width / 2,
+            (self.bottom - self.top) / 3,
+        )
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top - self._lean
+
+    @property
+    def dip(self) -> float | None:
+        """The camera's height over the range at which the box meets the water, if that is known."""
+        if "water_plane" not in self.frame:
+            return None
+        nx, ny, nz, _ = self.frame["water_plane"]
+        return (
+            nx * np.sin(self.bearing) + ny * (self.bottom - self._lean) + nz * np.cos(self.bearing)
+        )
+
+    @property
+    def cam2chart(self) -> np.ndarray:
+        """(2, 3): camera (x, z, 1) to north and east. Without a pose the camera faces north."""
+        return chart_matrix(self.frame)
+
+    def on_chart(self, distance: float) -> np.ndarray:
+        return self.cam2chart @ [*(distance * self.direction), 1]
+
+    @property
+    def azimuth(self) -> float:
+        """The bearing from north."""
+        return float(np.arctan2(*(self.cam2chart[:, :2] @ self.direction)[::-1]))
+
+
+def chart_matrix(frame: Frame) -> np.ndarray:
+    if "cam2world" not in frame:
+        return np.array([[0.0, 1, 0], [1, 0, 0]])
+    return np.array(frame["cam2world"])[:2, [0, 2, 3]]
+
+
+def sight(frame: Frame, boxes: list[Box2D]) -> list[Sighting]:
+    camera = frame["images"][CAMERA]
+    corners = np.array([box.bbox for box in boxes]).reshape(-1, 4)
+    pinhole = boxes_to_pinhole(
+        corners, camera["cam2img"], camera.get("distortion"), camera["cam2img"]
+    )
+    rays = pixel_rays(pinhole.reshape(-1, 2, 2), camera["cam2img"])
+    bearings = np.arctan(rays[..., 0])
+    drops = rays[..., 1] * np.cos(bearings.mean(1, keepdims=True))
+    margin = _EDGE * camera["width"]
+    cut = (corners[:, 0] < margin) | (corners[:, 2] > camera["width"] - margin)
+    rows = np.column_stack([bearings, drops]).tolist()
+    return [
+        Sighting(box, frame, a, b, c, d, bool(edge))
+        for box, (a, b, c, d), edge in zip(boxes, rows, cut)
+    ]

@@ -1,0 +1,242 @@
+"""`gfpp label`: get boxes, lift them, split, save without losing anything, and draw a review."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from gaussianfusion.errors import UserError
+from gaussianfusion.io import benchmark, label_sets
+from gaussianfusion.io.files import read_bytes, read_json, read_text, write_json, write_text
+from gaussianfusion.io.infos import UNLABELLED, read_frame_image, write_infos
+from gaussianfusion.io.schema import CAMERA, Frame, Metainfo, class_names
+from gaussianfusion.io.splits import split_frames
+from gaussianfusion.labelling.box_files import IGNORE, read_boxes
+from gaussianfusion.labelling.calibration import Calibration, calibrate
+from gaussianfusion.labelling.lift import by_sequence, lift
+from gaussianfusion.labelling.pretrained import PretrainedDetector
+from gaussianfusion.labelling.sightings import Box2D
+from gaussianfusion.machine import map_on_all_cores
+from gaussianfusion.visualization import page
+from gaussianfusion.visualization.overlay import LEGEND, draw_frame
+
+LABELS, REVIEW = "labels.json", "review.html"
+_DIGESTS, _DETECTIONS = ".labels.sha256", ".detections"
+_REVIEWED_FRAMES = 60
+
+
+@dataclass(frozen=True)
+class BoxSource:
+    """Where 2D boxes come from. `gfpp label --help` explains the fields."""
+
+    boxes: Path | None = None
+    sequence: str | None = None
+    detector: str | None = None
+    classes: Sequence[str] = ()
+    threshold: float = 0.5
+    every: float = 1.0
+
+    def read(self, root: Path, frames: list[Frame], cache: Path) -> dict[int, list[Box2D]]:
+        """Boxes by `sample_idx`, for the frames that get any verdict."""
+        if self.boxes is None:
+            return self._detect(
+                root, [f for f in frames if self.sequence in (None, f["sequence"])], cache
+            )
+        found = read_boxes(self.boxes, frames, self.sequence)
+        kinds = {box.kind for boxes in found.values() for box in boxes} - {IGNORE}
+        if unknown := set(self.classes) - kinds:
+            raise UserError(
+                f"{self.boxes}: no class {min(unknown)!r}. Choose among {sorted(kinds)}."
+            )
+        wanted = {IGNORE, *(self.classes or kinds)}
+        return {
+            index: [box for box in boxes if box.kind in wanted] for index, boxes in found.items()
+        }
+
+    def _detect(self, root: Path, frames: list[Frame], cache: Path) -> dict[int, list[Box2D]]:
+        """Each frame's boxes are kept on disk, so that a run that is stopped goes on from there."""
+        if not frames:
+            raise UserError(f"{root}: no sequence {self.sequence!r}. Check its name.")
+        chosen: list[Frame] = []
+        for sequence in by_sequence(frames):
+            last = -np.inf
+            for frame in sequence:
+                if frame["timestamp"] - last >= 0.99 * self.every:
+                    chosen.append(frame)
+                    last = frame["timestamp"]
+        settings = str(self.detector), self.classes or ("boat",), self.threshold
+        detector, found = None, {}
+        for frame in tqdm(chosen, "detecting", unit="frame"):
+            image = (root / frame["images"][CAMERA]["img_path"]).resolve()
+            key = hashlib.sha256(
+                repr((settings, image, image.stat().st_mtime_ns)).encode()
+            ).hexdigest()
+            path = cache / _DETECTIONS / f"{key}.json"
+            if not path.exists():
+                detector = detector or PretrainedDetector(*settings)
+                write_json(path, detector(read_frame_image(root, frame)))
+            found[frame["sample_idx"]] = [Box2D(*row) for row in read_json(path)]
+        return found
+
+
+def label(
+    folder: Path,
+    source: BoxSource,
+    out: Path | None = None,
+    merge: bool = False,
+    val: Sequence[str] = (),
+    test: Sequence[str] = (),
+) -> str:
+    """Label a converted folder, in place or into `out`, and describe the result."""
+    out = out or folder
+    metainfo, splits = label_sets.read_folder(folder)
+    _refuse_to_overwrite(folder, out)
+    frames = label_sets.all_frames(splits)
+    if len({frame["sample_idx"] for frame in frames}) < len(frames):
+        raise UserError(f"{folder}: two splits use the same image ids. Give each image its own.")
+    given = label_sets.export_labels(metainfo, splits)
+    boxes = source.read(folder, frames, out)
+    kept = [
+        f
+        for s, part in splits.items()
+        for f in part
+        if s != UNLABELLED and f["sample_idx"] not in boxes
+    ]
+    kinds = sorted({box.kind for found in boxes.values() for box in found} - {IGNORE})
+    # Frames that keep their labels keep their class numbers too.
+    names = list(
+        dict.fromkeys(
+            [
+                *(class_names(metainfo) if kept else ()),
+                *(["obstacle"] if merge or not kinds else kinds),
+            ]
+        )
+    )
+    labels = {kind: names.index("obstacle" if merge else kind) for kind in kinds}
+
+    fresh = [frame for frame in frames if frame["sample_idx"] in boxes]
+    objects = {
+        index: [box for box in found if box.kind != IGNORE] for index, found in boxes.items()
+    }
+    annotations = benchmark.by_image(
+        lift(folder, fresh, metainfo["radar_columns"], objects, labels)
+    )
+    for frame in fresh:
+        index = frame["sample_idx"]
+        benchmark.set_labels(
+            frame, annotations.get(index, []), {n + 1: n for n in range(len(names))}
+        )
+        frame["ignore_regions"] += [list(box.bbox) for box in boxes[index] if box.kind == IGNORE]
+    metainfo["categories"] = {name: number for number, name in enumerate(names)}
+    unlabelled = [frame for frame in splits.get(UNLABELLED, []) if frame["sample_idx"] not in boxes]
+    if val or test or len(unlabelled) < len(splits.get(UNLABELLED, [])):
+        splits = {**split_frames(kept + fresh, val, test), UNLABELLED: unlabelled}
+
+    notes = _save(folder, out, metainfo, splits, given)
+    _write_review(out, metainfo, fresh)
+    sources = Counter(
+        item["range_source"] for frame in fresh for item in frame["cam_instances"][CAMERA]
+    )
+    return "\n".join(
+        [
+            f"{len(fresh)} frames, {sources.total()} model-labelled objects, "
+            f"{sum(len(frame['ignore_regions']) for frame in fresh)} ignore regions",
+            "ranged by "
+            + ", ".join(
+                f"{key}: {sources[key]}" for key in ("lidar", "radar", "waterline", "none")
+            ),
+            ", ".join(f"{split}: {len(part)}" for split, part in splits.items() if part),
+            *notes,
+            f"Review {out / REVIEW}. After editing {out / LABELS}, run: "
+            f"gfpp convert labels {out / LABELS} --out {out}",
+        ]
+    )
+
+
+def calibrate_folder(folder: Path, source: BoxSource) -> Calibration:
+    """With neither boxes nor a detector, the 2D boxes of the folder's own labels are used."""
+    metainfo, splits = label_sets.read_folder(folder)
+    frames = label_sets.all_frames(splits)
+    if source.boxes or source.detector:
+        found = source.read(folder, frames, folder)
+        boxes = {index: [box for box in found[index] if box.kind != IGNORE] for index in found}
+    else:
+        boxes = {
+            frame["sample_idx"]: [
+                Box2D(tuple(item["bbox"]), "obstacle") for item in frame["cam_instances"][CAMERA]
+            ]
+            for frame in frames
+        }
+        if not any(boxes.values()):
+            raise UserError(f"{folder}: has no labels. Give --boxes or --detector.")
+    return calibrate(folder, frames, metainfo["radar_columns"], boxes)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _refuse_to_overwrite(folder: Path, out: Path) -> None:
+    ours = read_text(out / _DIGESTS).split() if (out / _DIGESTS).exists() else []
+    if (out / LABELS).exists() and _digest(read_bytes(out / LABELS)) not in ours:
+        raise UserError(
+            f"{out / LABELS}: has been edited, and is never overwritten. Rename it, or label into "
+            "another folder with --out."
+        )
+    if out.resolve() != folder.resolve() and any(out.glob("infos_*.pkl")) and not ours:
+        raise UserError(f"{out}: holds another dataset. Name an empty folder.")
+
+
+def _save(
+    folder: Path,
+    out: Path,
+    metainfo: Metainfo,
+    splits: label_sets.Splits,
+    given: benchmark.Benchmark,
+) -> list[str]:
+    notes = []
+    if out.resolve() != folder.resolve():
+        for frame in label_sets.all_frames(splits):
+            label_sets.rebase(frame, folder, out)
+    elif any(item.get("range_source") == "given" for item in given["annotations"]):
+        backup = out / f"given_labels_{_digest(json.dumps(given).encode())[:8]}.json"
+        write_json(backup, given)
+        notes.append(f"The labels that the folder had are kept in {backup}")
+    text = json.dumps(label_sets.export_labels(metainfo, splits), indent=1, allow_nan=False)
+    # Both digests stand while the file is replaced, so that a crash does not look like an edit.
+    earlier = [_digest(read_bytes(out / LABELS))] if (out / LABELS).exists() else []
+    write_text(out / _DIGESTS, "\n".join([*earlier, _digest(text.encode())]))
+    write_text(out / LABELS, text)
+    write_infos(out, metainfo, splits)
+    return notes
+
+
+def _write_review(root: Path, metainfo: Metainfo, frames: list[Frame]) -> None:
+    def certainty(frame: Frame) -> float:
+        return float(
+            np.mean([item["confidence"] for item in frame["cam_instances"][CAMERA]] or [1])
+        )
+
+    def picture(frame: Frame) -> page.Picture:
+        items = [
+            f"track {i['track_id']}: {i['range_source']}, {i['confidence']:.2f}"
+            for i in frame["cam_instances"][CAMERA]
+        ]
+        name = Path(frame["images"][CAMERA]["img_path"]).name
+        caption = f"Image {frame['sample_idx']} ({frame['sequence']}, {name}). {'; '.join(items)}"
+        return page.picture(draw_frame(root, metainfo, frame), caption)
+
+    doubtful = sorted(frames, key=certainty)[:_REVIEWED_FRAMES]
+    pictures = list(map_on_all_cores(picture, doubtful, len(doubtful), "review", threads=True))
+    summary = f"Model-labelled: {len(frames)} frames, the {len(doubtful)} least certain shown."
+    page.write_page(
+        root / REVIEW,
+        "Labels to review",
+        summary,
+        [page.Section("Least certain first", LEGEND, pictures=pictures)],
+    )
