@@ -23,6 +23,7 @@ COMMANDS = (
     "train",
     "test",
     "score",
+    "sweep",
     "benchmark",
 )
 

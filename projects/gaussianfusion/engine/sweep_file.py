@@ -1,0 +1,113 @@
+"""A sweep file: configs by variants by seeds, and the conditions to test each under."""
+
+import copy
+import itertools
+import re
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import yaml
+from mmengine.config import Config
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from gaussianfusion.engine.config import PACKAGED, find_config, read_config
+from gaussianfusion.errors import UserError
+from gaussianfusion.io.files import read_text, validate
+
+Options = dict[str, Any]
+_Name = Annotated[str, Field(pattern=r"^\w[\w.=+-]*$")]
+
+
+class Grid(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    configs: Annotated[list[str], Field(min_length=1)]
+    variants: dict[_Name, Options] = {"default": {}}
+    options: Options = {}
+    seeds: list[Annotated[int, Field(ge=0)]] | None = None
+
+
+class Sweep(BaseModel):
+    """docs/sweeps.md explains the fields."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    grids: Annotated[list[Grid], Field(min_length=1)]
+    data: Path | None = None
+    work_dir: Path | None = None
+    small: bool = False
+    overlay: str | None = None
+    options: Options = {}
+    seeds: list[Annotated[int, Field(ge=0)]] = [0]
+    baseline: str | None = None
+    conditions: dict[_Name, Options] = {"val": {}}
+
+
+class Run(NamedTuple):
+    setting: str
+    seed: int
+    folder: Path
+    cfg: Config
+
+    def under(self, condition: str, options: Options) -> Config:
+        """The config that tests this run under one condition."""
+        cfg = copy.deepcopy(self.cfg)
+        cfg.merge_from_dict({**options, "work_dir": str(self.folder / condition)})
+        return cfg
+
+
+def read_sweep(name: str) -> Sweep:
+    """From a path, or the name of a packaged sweep."""
+    packaged = PACKAGED / "sweeps" / f"{Path(name).stem}.yaml"
+    path = packaged if packaged.exists() and not Path(name).is_file() else Path(name)
+    try:
+        content = yaml.load(read_text(path), _Loader)
+    except yaml.YAMLError as error:
+        raise UserError(
+            f"{path}: not valid YAML ({' '.join(str(error).split())}). Correct it."
+        ) from None
+    sweep = validate(TypeAdapter(Sweep), content, path)
+    sweep.work_dir = sweep.work_dir or Path("work_dirs", path.stem)
+    return sweep
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML 1.1 reads 1e-4 as text, which would reach an optimiser as such."""
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), None
+)
+
+
+def plan(sweep: Sweep) -> list[Run]:
+    """Every run of the sweep. A setting is named `<config>` or `<config>.<variant>`."""
+    runs: dict[Path, Run] = {}
+    overlay = {}
+    if sweep.overlay:
+        name = sweep.overlay if Path(sweep.overlay).is_file() else f"_base_/{sweep.overlay}"
+        path = find_config(name)
+        overlay = Config.fromfile(str(path)).to_dict()
+        overlay = overlay.get(path.stem, overlay)
+    for grid in sweep.grids:
+        for config, (variant, options) in itertools.product(grid.configs, grid.variants.items()):
+            base = read_config(f"small/{config}" if sweep.small else config)
+            for layer in (overlay, grid.options, options, sweep.options):
+                base.merge_from_dict(copy.deepcopy(layer))
+            base.data_root = str(options.get("data_root") or sweep.data or base.data_root)
+            setting = Path(config).stem + ("" if variant == "default" else f".{variant}")
+            for seed in grid.seeds or sweep.seeds:
+                folder, cfg = (
+                    Path(sweep.work_dir or ".", setting, f"seed{seed}"),
+                    copy.deepcopy(base),
+                )
+                if folder in runs:
+                    raise UserError(
+                        f"The sweep has {setting} twice. Give each variant its own name."
+                    )
+                cfg.merge_from_dict({"randomness.seed": seed, "work_dir": str(folder)})
+                runs[folder] = Run(setting, seed, folder, cfg)
+    settings = list(dict.fromkeys(run.setting for run in runs.values()))
+    if sweep.baseline and sweep.baseline not in settings:
+        raise UserError(f"The sweep has no baseline {sweep.baseline!r}. Choose among {settings}.")
+    return list(runs.values())
