@@ -17,9 +17,9 @@ train_dataloader = dict(
         pipeline=[
             dict(type="LoadFrame"),
             dict(type="RadarFaults"),
-            dict(type="ShiftWindow"),
+            dict(type="ShiftWindow", zoom=(0.75, 1.35)),
             dict(type="MirrorFrame"),
-            dict(type="JitterColour"),
+            dict(type="JitterColour", amount=0.5, gamma=0.35),
             dict(type="BlackIn", prob=0.0),
             dict(type="PackFrame"),
         ],

@@ -2,3 +2,27 @@
 
 Importing this package is cheap. `gaussianfusion.plugin` registers its parts with mmdet3d.
 """
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gaussianfusion.deploy.detector import Detector, View
+    from gaussianfusion.deploy.radar_input import RadarImage
+    from gaussianfusion.deploy.targets import Target
+    from gaussianfusion.deploy.tracking import Tracker
+
+__all__ = ["Detector", "RadarImage", "Target", "Tracker", "View"]
+_MODULES = dict(
+    Detector="detector",
+    View="detector",
+    RadarImage="radar_input",
+    Target="targets",
+    Tracker="tracking",
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.deploy.{_MODULES[name]}"), name)

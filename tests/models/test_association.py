@@ -2,13 +2,15 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 from mmdet3d.registry import MODELS
 from torch.distributions import MultivariateNormal
 
+from gaussianfusion.geometry.boxes import box_corners
 from gaussianfusion.models import DynamicFrustum, RadarPillar, StaticFrustum
-from gaussianfusion.models.associators.encoders import farthest_points
+from gaussianfusion.models.associators.encoders import MaskedBatchNorm, farthest_points
 from helpers import (
     METAINFO,
     assert_same_with_gradients,
@@ -22,6 +24,14 @@ FRUSTUM = dict(type="StaticFrustum", epsilon=0.5, delta=1.0)
 ASSOCIATORS = dict(
     rgpnet_b=dict(type="RGPNet", encoder=dict(type="MixerEncoder", tokens=16)),
     rgpnet_b_padded=dict(type="RGPNet", encoder=dict(type="MixerEncoder", tokens=512)),
+    rgpnet_a=dict(type="RGPNet", encoder=dict(type="PointEncoder")),
+    rgpnet_a_norm=dict(
+        type="RGPNet", encoder=dict(type="PointEncoder", batch_norm=True, dropout=0.2)
+    ),
+    rgpnet_pointnet2=dict(type="RGPNet", encoder=dict(type="PointNet2Encoder")),
+    nearest=dict(type="NearestAssociator"),
+    gaussian=dict(type="GaussianAssociator"),
+    lfanet=dict(type="LFANet", features=16),
 )
 
 
@@ -63,7 +73,31 @@ def slow_mixer(encoder, points):
     return (x + encoder.channel_mix(encoder.channel_norm(x))).amax(0)
 
 
-SLOW_ENCODERS = dict(MixerEncoder=slow_mixer)
+def slow_points(encoder, x):
+    for index, layer in enumerate(encoder.layers):
+        x = (encoder.norms[index](layer(x)) if encoder.norms else layer(x)).relu()
+    return x.amax(0)
+
+
+def slow_pointnet2(encoder, points):
+    features = points[:, :0]
+    for level in encoder.levels:
+        centres, rows = points[slow_farthest(points, level.centres)], []
+        for centre in centres:
+            gaps = (points - centre).norm(dim=1)
+            groups = [
+                [i for i in gaps.argsort()[:16].tolist() if gaps[i] <= radius]
+                for radius in level.radii
+            ]
+            inputs = [torch.cat([points[group] - centre, features[group]], 1) for group in groups]
+            rows.append(torch.cat([net(x).amax(0) for net, x in zip(level.scales, inputs)]))
+        points, features = centres, torch.stack(rows)
+    return encoder.whole(torch.cat([points, features], 1)).amax(0)
+
+
+SLOW_ENCODERS = dict(
+    MixerEncoder=slow_mixer, PointEncoder=slow_points, PointNet2Encoder=slow_pointnet2
+)
 
 
 def slow_gaussian(net, points):
@@ -102,7 +136,87 @@ def test_rgpnet_equals_one_object_at_a_time(name):
     assert_same_with_gradients(sum(found.losses.values()), torch.stack(losses).mean(), parameters)
 
 
-@pytest.mark.parametrize("name", ASSOCIATORS)
+@pytest.mark.parametrize("name", ["nearest", "gaussian"])
+def test_fixed_rules_equal_one_object_at_a_time(name):
+    objects, scene = crowd()
+    found = build(name)(objects, scene)
+    for b, k in found.valid.nonzero().tolist():
+        points, z, half, tolerance = slow_members(objects, scene, b, k)
+        offsets = points * torch.tensor([half, tolerance])
+        variances = 0.1 * torch.tensor([2 * half, 2 * tolerance]) ** 2
+        weights = torch.exp(-0.5 * (offsets**2 / variances).sum(1))
+        assert found.values[b, k, 0] == pytest.approx(
+            z.min() if name == "nearest" else weights @ z / weights.sum(), rel=1e-5
+        )
+    assert found.valid.sum() > 9
+
+
+def test_a_frustum_s_edge_weighs_0_287_and_other_columns_are_fused_alike():
+    objects = make_objects([[[110, 60, 130, 70]]], [[50]], alphas=0.0)
+    found = build("gaussian", columns=["vx"])(
+        objects, make_scene([[[0, 2, 50, 0], [0, 2, 52.9999, 1]]])
+    )
+    assert found.values[0, 0].tolist() == pytest.approx(
+        [50 + 3 * 0.287 / 1.287, 0.287 / 1.287], abs=1e-3
+    )
+
+
+def test_lfanet_equals_one_object_at_a_time():
+    net, (objects, scene) = build("lfanet"), crowd()
+    found, depths, drawn = net(objects, scene), [], 0
+    boxes = torch.cat([objects.positions(scene), objects.sizes, objects.yaws(scene)[..., None]], -1)
+    members = net.pillar.members(net.frustums(objects, scene), scene)
+    for b, k in found.valid.nonzero().tolist():
+        corners = box_corners(boxes[b, k])[0]
+        bearings, depth, tolerance = (
+            np.arctan2(corners[:, 0], corners[:, 2]),
+            boxes[b, k, 2].item(),
+            np.ptp(corners[:, 2]),
+        )
+        slopes = np.tan(
+            (bearings.min() + bearings.max()) / 2 + np.ptp(bearings) * np.array([-0.75, 0.75])
+        )
+        assert found.frustums[b, k].tolist() == pytest.approx(
+            [*slopes, depth - tolerance, depth + tolerance], abs=1e-3
+        )
+        xs = np.outer(slopes, [depth - tolerance, depth + tolerance])
+        side, picture = max(np.ptp(xs), 2 * tolerance), torch.zeros(48, 48)
+        for x, _, z, _ in sorted(
+            scene.radar[b, members[b, k]].tolist(), key=lambda point: -point[2]
+        ):
+            row, column = (
+                math.floor(32 * v / side + 16) + 8
+                for v in (z - depth, x - (xs.min() + xs.max()) / 2)
+            )
+            picture[row - 1 : row + 2, column - 1 : column + 2] = z / 200
+        drawn += (picture > 0).sum()
+        depths.append(40 * net.net(picture[None, None, 8:40, 8:40]).exp()[0, 0])
+    assert drawn > 500
+    assert_same_with_gradients(
+        found.values[..., 0][found.valid], torch.stack(depths), list(net.parameters()), 1e-5
+    )
+
+
+@pytest.mark.parametrize("column", [6, 128, 250])
+def test_lfanet_learns_to_follow_the_echo_anywhere_in_the_image(column):
+    net, z = build("lfanet"), torch.linspace(44, 56, 8)[:, None]
+    objects = make_objects([[[column - 6, 60, column + 6, 70]]] * 8, [[50]] * 8)
+    scene = make_scene(torch.stack([(column - 120) / 200 * z, 0 * z, z, 0 * z], -1))
+    optimiser = torch.optim.Adam(net.parameters(), 0.005)
+    for _ in range(60):
+        optimiser.zero_grad()
+        found = net(objects, scene, make_truth(objects._replace(depths=z)))
+        found.losses["loss_lfa"].backward()
+        optimiser.step()
+    assert found.values[-1, 0, 0] - found.values[0, 0, 0] > 5
+
+
+def test_batch_norm_ignores_padding():
+    norm, x, mask = MaskedBatchNorm(3), torch.randn(4, 5, 3), torch.rand(4, 5) < 0.6
+    torch.testing.assert_close(norm.masked(x, mask)[mask], torch.nn.BatchNorm1d(3)(x[mask]))
+
+
+@pytest.mark.parametrize("name", [name for name in ASSOCIATORS if name != "lfanet"])
 @pytest.mark.parametrize("column", [6, 70, 128, 250])
 def test_moving_the_echo_moves_the_depth_anywhere_in_the_image(name, column):
     net, objects = build(name).eval(), make_objects([[[column - 6, 60, column + 6, 70]]], [[50]])
@@ -113,7 +227,7 @@ def test_moving_the_echo_moves_the_depth_anywhere_in_the_image(name, column):
     assert depths == pytest.approx([47, 53])
 
 
-@pytest.mark.parametrize("name", ASSOCIATORS)
+@pytest.mark.parametrize("name", [name for name in ASSOCIATORS if "net" in name])
 def test_every_learned_part_gets_a_gradient_at_the_start(name):
     net, (objects, scene) = build(name), crowd()
     truth = make_truth(objects._replace(depths=objects.depths + 1))
@@ -122,8 +236,11 @@ def test_every_learned_part_gets_a_gradient_at_the_start(name):
 
 
 def test_the_thesis_s_parameter_count():
-    net = build("rgpnet_b", encoder=dict(type="MixerEncoder"))
-    assert sum(parameter.numel() for parameter in net.parameters()) == 42117
+    nets = build("rgpnet_a"), build("rgpnet_b", encoder=dict(type="MixerEncoder"))
+    assert [sum(parameter.numel() for parameter in net.parameters()) for net in nets] == [
+        4677,
+        42117,
+    ]
 
 
 def test_dynamic_frustums_have_the_thesis_s_values():

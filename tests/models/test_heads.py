@@ -25,6 +25,7 @@ def fusion_head(**options):
 
 def test_secondary_heads_equal_dense_ones_on_a_painted_map():
     head, (objects, scene) = fusion_head(), crowd()
+    head.median_focal.fill_(210)
     # Centres in one cell and in neighbouring cells, at other depths.
     objects.boxes[0, 3], objects.boxes[0, 4] = objects.boxes[0, 2], objects.boxes[0, 2] + 4
     torch.nn.init.normal_(head.secondary["depth"].first.weight)

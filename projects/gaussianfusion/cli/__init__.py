@@ -24,6 +24,9 @@ COMMANDS = (
     "test",
     "score",
     "sweep",
+    "predict",
+    "track",
+    "export",
     "benchmark",
 )
 

@@ -7,6 +7,7 @@ from mmdet3d.registry import TRANSFORMS
 
 from gaussianfusion.data.loading import LABEL_KEYS
 from gaussianfusion.geometry.boxes import box_area, clip_boxes, wrap_angle
+from gaussianfusion.io.pinhole import PADDING
 
 _LUMA = np.array([0.114, 0.587, 0.299])
 # Principal colour axes of natural images in BGR, scaled by their deviations.
@@ -16,7 +17,7 @@ _MIN_VISIBLE = 0.3
 
 def warp(results: dict, matrix: np.ndarray, size: tuple[int, int]) -> None:
     """Move a sample's pixels by a scale and shift (3, 3) into a window of (width, height)."""
-    results["img"] = cv2.warpAffine(results["img"], matrix[:2], size, borderValue=(114, 114, 114))
+    results["img"] = cv2.warpAffine(results["img"], matrix[:2], size, borderValue=(PADDING,) * 3)
     results["cam2img"] = matrix @ results["cam2img"]
     for key in ("boxes", "ignored"):
         results[key] = results[key] * np.tile(matrix.diagonal()[:2], 2) + np.tile(matrix[:2, 2], 2)
@@ -89,10 +90,13 @@ class MirrorFrame(BaseTransform):
 
 @TRANSFORMS.register_module()
 class JitterColour(BaseTransform):
-    """Vary brightness, contrast and saturation by up to `amount`, and add lighting noise."""
+    """Vary brightness, contrast and saturation by up to `amount`, and add lighting noise.
 
-    def __init__(self, amount: float = 0.4, lighting: float = 0.1) -> None:
-        self.amount, self.lighting = amount, lighting
+    `gamma` is the deviation of the logarithm of a random gamma: dull days and sunny ones.
+    """
+
+    def __init__(self, amount: float = 0.4, lighting: float = 0.1, gamma: float = 0.0) -> None:
+        self.amount, self.lighting, self.gamma = amount, lighting, gamma
 
     def transform(self, results: dict) -> dict:
         brightness, contrast, saturation = 1 + np.random.uniform(-self.amount, self.amount, 3)
@@ -103,6 +107,10 @@ class JitterColour(BaseTransform):
         offset = brightness * (1 - contrast) * mean + tint
         matrix = np.column_stack([brightness * contrast * mix, offset])
         results["img"] = cv2.transform(results["img"], matrix)
+        if self.gamma:
+            powers = np.exp(self.gamma * (np.random.normal() + np.random.normal(0, 0.25, 3)))
+            curves = 255 * np.linspace(0, 1, 256)[:, None, None] ** powers
+            results["img"] = cv2.LUT(results["img"], curves.round().astype(np.uint8))
         return results
 
 

@@ -24,11 +24,11 @@ from mmdet3d.registry import TRANSFORMS
 from mmdet3d.structures import CameraInstance3DBoxes, Det3DDataSample
 from mmengine.structures import InstanceData
 
-from gaussianfusion.data.pinhole import pinhole_camera, pinhole_image
 from gaussianfusion.geometry.boxes import box_area, clip_boxes
 from gaussianfusion.geometry.camera import boxes_to_pinhole, project
 from gaussianfusion.io.files import write_array
 from gaussianfusion.io.infos import read_frame_image, read_radar
+from gaussianfusion.io.pinhole import pinhole_camera, pinhole_image
 from gaussianfusion.io.schema import CAMERA, Frame
 
 LABEL_KEYS = ("boxes", "labels", "boxes_3d", "has_3d", "velocities")
@@ -91,8 +91,7 @@ class PackFrame(BaseTransform):
                 img_shape=(height, width),
                 ori_shape=(camera["height"], camera["width"]),
                 cam2img=results["cam2img"],
-                ori_cam2img=camera["cam2img"],
-                distortion=camera.get("distortion"),
+                camera=camera,
                 water_plane=results["water_plane"],
                 box_type_3d=CameraInstance3DBoxes,
             )

@@ -114,11 +114,14 @@ def load_2d_parts(model: nn.Module, parts: list[str], path: Path) -> None:
         load_weights(part, given, path)
 
 
-def check_data(trained: Metainfo, given: Metainfo, path: Path, uses_radar: bool) -> None:
-    """Refuse data whose classes or radar columns mean something else than in training."""
+def check_data(trained: Metainfo, given: Metainfo, path: Path, columns: int) -> None:
+    """Refuse data whose classes, or first radar `columns`, mean something else than in training."""
     pairs = {"classes": (class_names(trained), class_names(given))}
-    if uses_radar:
-        pairs["radar columns"] = trained["radar_columns"], given["radar_columns"]
+    if columns:
+        pairs["radar columns"] = (
+            trained["radar_columns"][:columns],
+            given["radar_columns"][:columns],
+        )
     for what, (before, now) in pairs.items():
         if before != now:
             raise UserError(

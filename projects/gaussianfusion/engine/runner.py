@@ -174,7 +174,7 @@ class MaritimeRunner(Runner):
         content = checkpoints.read_checkpoint(path)
         if "meta" in content:
             trained, given = content["meta"]["dataset_meta"], self.cfg.model.metainfo
-            checkpoints.check_data(trained, given, path, self.detector.uses_radar)
+            checkpoints.check_data(trained, given, path, self.detector.columns_read)
             checkpoints.check_settings(content["meta"]["model"], self.cfg.model, path)
         checkpoints.load_weights(self.detector, content["state_dict"], path)
         self.progress["pretrained"] = ["backbone", "neck"]

@@ -92,7 +92,7 @@ def execute(runs: list[Run], sweep: Sweep, jobs: int | None = None) -> list[Run]
         else multiprocessing.get_context("spawn")
     )
     if forking:
-        context.set_forkserver_preload(["gaussianfusion.plugin", __name__])
+        context.set_forkserver_preload([__name__, "gaussianfusion.plugin"])
 
     def attempt(run: Run) -> bool:
         place = places.get()

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 import cv2
 import numpy as np
@@ -28,6 +28,13 @@ def atomic_path(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_text(path: Path) -> Iterator[TextIO]:
+    """A text file to stream into. Line ends are written as they are given."""
+    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        yield file
 
 
 def write_bytes(path: Path, content: bytes) -> None:

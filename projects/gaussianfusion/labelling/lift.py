@@ -4,6 +4,7 @@ import functools
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from gaussianfusion.io.benchmark import Annotation, make_annotation
@@ -24,12 +25,44 @@ def by_sequence(frames: list[Frame]) -> list[list[Frame]]:
     return [list(group) for _, group in groupby(ordered, lambda frame: frame["sequence"])]
 
 
-def _measure(root: Path, columns: list[str], work: tuple[Frame, list[Sighting]]) -> Blobs:
-    frame, sightings = work
-    radar = read_radar(root, frame, len(columns))
+def spaced(frames: list[Frame], every: float) -> list[Frame]:
+    """By sequence and time, and at least `every` seconds apart."""
+    chosen = []
+    for sequence in by_sequence(frames):
+        last = -np.inf
+        for frame in sequence:
+            if frame["timestamp"] - last >= 0.99 * every:
+                chosen.append(frame)
+                last = frame["timestamp"]
+    return chosen
+
+
+def _add_candidates(
+    root: Path, frame: Frame, radar: np.ndarray, columns: list[str], sightings: list[Sighting]
+) -> None:
     for returns in frame_returns(root, frame, radar, columns) if sightings else ():
         for sighting in sightings:
             sighting.candidates += find_clusters(sighting, returns)
+
+
+def lift_frame(
+    root: Path, frame: Frame, radar: np.ndarray, columns: list[str], boxes: list[Box2D]
+) -> list[tuple[Sighting, Hull | None]]:
+    """One frame by itself, as it comes: without tracks, and with heights known only by
+    class name.
+    """
+    sightings = sight(frame, boxes)
+    _add_candidates(root, frame, radar, columns, sightings)
+    choice.weigh(sightings, choice.KNOWN_HEIGHTS)
+    for sighting in sightings:
+        choice.choose([sighting])
+    return [(sighting, fit_track([sighting])[0]) for sighting in sightings]
+
+
+def _measure(root: Path, columns: list[str], work: tuple[Frame, list[Sighting]]) -> Blobs:
+    frame, sightings = work
+    radar = read_radar(root, frame, len(columns))
+    _add_candidates(root, frame, radar, columns, sightings)
     return floating_blobs(radar, columns)
 
 

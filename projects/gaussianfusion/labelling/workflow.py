@@ -18,7 +18,7 @@ from gaussianfusion.io.schema import CAMERA, Frame, Metainfo, class_names
 from gaussianfusion.io.splits import split_frames
 from gaussianfusion.labelling.box_files import IGNORE, read_boxes
 from gaussianfusion.labelling.calibration import Calibration, calibrate
-from gaussianfusion.labelling.lift import by_sequence, lift
+from gaussianfusion.labelling.lift import lift, spaced
 from gaussianfusion.labelling.pretrained import PretrainedDetector
 from gaussianfusion.labelling.sightings import Box2D
 from gaussianfusion.machine import map_on_all_cores
@@ -62,16 +62,9 @@ class BoxSource:
         """Each frame's boxes are kept on disk, so that a run that is stopped goes on from there."""
         if not frames:
             raise UserError(f"{root}: no sequence {self.sequence!r}. Check its name.")
-        chosen: list[Frame] = []
-        for sequence in by_sequence(frames):
-            last = -np.inf
-            for frame in sequence:
-                if frame["timestamp"] - last >= 0.99 * self.every:
-                    chosen.append(frame)
-                    last = frame["timestamp"]
         settings = str(self.detector), self.classes or ("boat",), self.threshold
         detector, found = None, {}
-        for frame in tqdm(chosen, "detecting", unit="frame"):
+        for frame in tqdm(spaced(frames, self.every), "detecting", unit="frame"):
             image = (root / frame["images"][CAMERA]["img_path"]).resolve()
             key = hashlib.sha256(
                 repr((settings, image, image.stat().st_mtime_ns)).encode()

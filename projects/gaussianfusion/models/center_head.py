@@ -120,19 +120,25 @@ class CenterNet3DHead(nn.Module):
         else:
             extent, sizes = raw["box_size"].clamp(min=0), raw["size"].clamp(min=0.01)
         half = extent * (STRIDE / 2)
-        # The same picture through a longer lens shows something farther away.
-        scale = self.median_depth * scene.focal[..., 1] / self.median_focal
         return Objects(
             valid=scores > 0,
             labels=labels,
             scores=scores,
             boxes=torch.cat([middle - half, middle + half], -1),
             centres=(cells + raw["amodal"]) * STRIDE,
-            depths=bounded_exp(raw["depth"][..., 0]) * scale,
+            depths=self.decode_depth(raw["depth"], scene),
             sizes=sizes,
             alphas=decode_angle(raw["rotation"]),
             velocities=raw["velocity"],
         )
+
+    def magnification(self, scene: Scene) -> Tensor:
+        """(B, 1). The same picture through a lens this much longer shows things as much farther."""
+        return scene.focal[..., 1] / self.median_focal
+
+    def decode_depth(self, raw: Tensor, scene: Scene) -> Tensor:
+        """A branch's output (B, K, 1) to metres (B, K)."""
+        return bounded_exp(raw[..., 0]) * self.median_depth * self.magnification(scene)
 
     def depth_loss(self, depths: Tensor, truth: Truth) -> Tensor:
         """L1 on depths (B, K), in their logarithm or in metres."""

@@ -20,6 +20,7 @@ class RadarChannels(nn.Module):
     def __init__(self, metainfo: Metainfo, extra: Sequence[str] = ()) -> None:
         super().__init__()
         self.columns = column_indices(["z", *extra], metainfo["radar_columns"])
+        self.last_column = max(self.columns)
         scales = [metainfo["radar_range"], *(_SCALES.get(name, 1.0) for name in extra)]
         # Saved with the weights: other data may have another range, and the meaning must hold.
         self.register_buffer("scales", torch.tensor(scales))

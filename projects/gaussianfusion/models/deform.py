@@ -50,6 +50,25 @@ def deform_conv3x3(x: Tensor, offset: Tensor, mask: Tensor, weight: Tensor) -> T
     return out.view(batch, height, width, -1).permute(0, 3, 1, 2)
 
 
+def sampled_conv3x3(x: Tensor, offset: Tensor, mask: Tensor, weight: Tensor) -> Tensor:
+    """The same with `grid_sample`, for ONNX, where `embedding_bag` becomes a very slow loop."""
+    height, width = x.shape[2:]
+    rows, columns = (
+        torch.arange(height, device=x.device)[:, None],
+        torch.arange(width, device=x.device),
+    )
+    taps = []
+    for tap in range(9):
+        row, column = (
+            rows + (tap // 3 - 0.5) + offset[:, 2 * tap],
+            columns + (tap % 3 - 0.5) + offset[:, 2 * tap + 1],
+        )
+        grid = torch.stack([column / width, row / height], -1) * 2 - 1
+        narrowed = F.conv2d(x, weight[:, :, tap // 3, tap % 3, None, None])
+        taps.append(F.grid_sample(narrowed, grid, align_corners=False) * mask[:, tap, None])
+    return sum(taps[1:], taps[0])
+
+
 class DeformableConv(nn.Conv2d):
     """A 3 x 3 layer with the parameters, and their names, of mmcv's `DCNv2`."""
 
@@ -67,5 +86,6 @@ class DeformableConv(nn.Conv2d):
         return raw[:, :18], raw[:, 18:].sigmoid()
 
     def forward(self, x: Tensor) -> Tensor:
-        out = deform_conv3x3(x, *self.offset_and_mask(x), self.weight)
+        form = sampled_conv3x3 if torch.onnx.is_in_onnx_export() else deform_conv3x3
+        out = form(x, *self.offset_and_mask(x), self.weight)
         return out if self.bias is None else out + self.bias.view(-1, 1, 1).to(out)

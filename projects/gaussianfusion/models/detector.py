@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import torch
 from mmdet3d.models.detectors import Base3DDetector
 from mmdet3d.registry import MODELS
@@ -10,8 +9,7 @@ from mmdet3d.structures import CameraInstance3DBoxes, Det3DDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
-from gaussianfusion.geometry.boxes import box_area, clip_boxes
-from gaussianfusion.geometry.camera import boxes_from_pinhole
+from gaussianfusion.io.pinhole import to_original
 from gaussianfusion.io.schema import Metainfo
 from gaussianfusion.models.preprocessor import batch_scene, batch_truth
 from gaussianfusion.models.structures import Scene
@@ -50,8 +48,9 @@ class FusionDetector(Base3DDetector):
         self.to(memory_format=torch.channels_last)
 
     @property
-    def uses_radar(self) -> bool:
-        return self.early_fusion is not None or hasattr(self.bbox_head, "associator")
+    def columns_read(self) -> int:
+        """How many of the first radar columns the model needs; 0 for a camera-only one."""
+        return max(getattr(part, "last_column", -1) for part in self.modules()) + 1
 
     def set_priors(self, data: dict) -> None:
         """Give the head its starting values, from a large batch of the training loader's kind."""
@@ -107,7 +106,10 @@ class FusionDetector(Base3DDetector):
         solid, flat = [], []
         for index, sample in enumerate(samples):
             arrays = to_original(
-                {name: value[index] for name, value in batch.items()}, sample.metainfo
+                {name: value[index] for name, value in batch.items()},
+                sample.camera,
+                sample.cam2img,
+                sample.img_shape,
             )
             found = {name: torch.from_numpy(value) for name, value in arrays.items()}
             scores, labels = found.pop("scores"), found.pop("labels")
@@ -116,14 +118,3 @@ class FusionDetector(Base3DDetector):
             boxes = CameraInstance3DBoxes(rows, box_dim=9, origin=(0.5, 0.5, 0.5))
             solid.append(InstanceData(bboxes_3d=boxes, scores_3d=scores, labels_3d=labels, **found))
         return self.add_pred_to_datasample(samples, solid, flat)
-
-
-def to_original(found: dict[str, np.ndarray], meta: Mapping) -> dict[str, np.ndarray]:
-    """One frame's detections (K, ...) without padding, their 2D boxes in original pixels."""
-    # Clipped first, because a lens model folds back on itself far outside the image.
-    height, width = meta["img_shape"]
-    boxes = np.clip(found["boxes"], -1, [width + 1, height + 1] * 2)
-    boxes = boxes_from_pinhole(boxes, meta["ori_cam2img"], meta["distortion"], meta["cam2img"])
-    boxes = clip_boxes(boxes, *meta["ori_shape"][::-1]).astype(np.float32)
-    keep = (found["scores"] > 0) & (box_area(boxes) > 0)
-    return {name: value[keep] for name, value in dict(found, boxes=boxes).items()}

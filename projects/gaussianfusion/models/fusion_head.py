@@ -13,7 +13,7 @@ from gaussianfusion.models.branch import Branch, neighbours
 from gaussianfusion.models.center_head import CenterNet3DHead, Tensors, velocity_loss
 from gaussianfusion.models.painting import paint, painted_rectangles
 from gaussianfusion.models.rotation import angle_loss, decode_angle
-from gaussianfusion.models.structures import Association, Objects, Scene, Truth, bounded_exp
+from gaussianfusion.models.structures import Association, Objects, Scene, Truth
 
 _SOURCES = ("predictions", "labels", "noised_labels")
 
@@ -78,12 +78,14 @@ class CenterFusionHead(CenterNet3DHead):
         sources = self.frustum_sources(proposals, truth)
         found = self.associator(sources, scene, truth)
         around, inside = neighbours(cells, *shape)
-        painted = self._paint(around.flatten(1, 2), cells, sources, found.values, found.valid)
+        depths = found.values[..., :1] / self.magnification(scene)[..., None]
+        values = torch.cat([depths, found.values[..., 1:]], -1)
+        painted = self._paint(around.flatten(1, 2), cells, sources, values, found.valid)
         joined = torch.cat([patches, painted.view(*inside.shape, -1) * inside[..., None]], -1)
 
         second = {name: branch.at(joined) for name, branch in self.secondary.items()}
         objects = proposals._replace(
-            depths=bounded_exp(second["depth"][..., 0]) * self.median_depth,
+            depths=self.decode_depth(second["depth"], scene),
             alphas=decode_angle(second["rotation"]),
             velocities=second["velocity"],
         )

@@ -8,10 +8,8 @@ from mmdet3d.structures import Det3DDataSample
 from mmengine.model import BaseDataPreprocessor
 from torch import Tensor
 
+from gaussianfusion.io.pinhole import PADDING, padded_size
 from gaussianfusion.models.structures import MAX_OBJECTS, Objects, Scene, Truth
-
-SIZE_DIVISOR = 32
-_GREY = 114
 
 
 def _pad(rows: list[Tensor], fill: float = 0, limit: int | None = None) -> Tensor:
@@ -88,10 +86,9 @@ class FusionPreprocessor(BaseDataPreprocessor):
     def forward(self, data: dict, training: bool = False) -> dict:
         images = [image.permute(1, 2, 0) for image in data["inputs"]["img"]]
         samples = data["data_samples"]
-        largest = np.max([image.shape[:2] for image in images], 0)
-        height, width = (-(-largest // SIZE_DIVISOR) * SIZE_DIVISOR).tolist()
+        height, width = (padded_size(max(image.shape[axis] for image in images)) for axis in (0, 1))
         padded = [
-            F.pad(image, (0, 0, 0, width - image.shape[1], 0, height - len(image)), value=_GREY)
+            F.pad(image, (0, 0, 0, width - image.shape[1], 0, height - len(image)), value=PADDING)
             for image in self.cast_data(images)
         ]
         # Batching on the host first makes a few large transfers out of hundreds of small ones.

@@ -84,6 +84,7 @@ class BearingAssociator(nn.Module):
         super().__init__()
         names = metainfo["radar_columns"]
         self.columns = {name: names.index(name) for name in _USEFUL_COLUMNS if name in names}
+        self.last_column = max(self.columns.values(), default=2)
         self.width, self.waterline = width, waterline
         self.camera = _layers(_OBJECT_FEATURES, width, 2)
         self.describe = nn.Linear(_OBJECT_FEATURES, width)

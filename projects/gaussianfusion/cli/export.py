@@ -1,0 +1,24 @@
+"""Export a model as one ONNX graph, association included."""
+
+import argparse
+from pathlib import Path
+
+from gaussianfusion.errors import UserError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config")
+    parser.add_argument("checkpoint", type=Path)
+    parser.add_argument("--out", type=Path, required=True, metavar="model.onnx")
+
+
+def run(args: argparse.Namespace) -> Path:
+    if args.out.suffix.lower() != ".onnx":
+        raise UserError(f"{args.out}: `Detector` knows the file by its name. End it in .onnx.")
+    from gaussianfusion.deploy.export import export
+    from gaussianfusion.deploy.torch_backend import load_model
+
+    model, card = load_model(args.config, args.checkpoint)
+    print("Tracing the model, which takes up to a few minutes")
+    export(model, card, args.out)
+    return args.out

@@ -1,0 +1,46 @@
+"""Detect in a converted recording, with a trained model or with no training at all."""
+
+import argparse
+from pathlib import Path
+
+from gaussianfusion.cli import options
+from gaussianfusion.errors import UserError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("config", nargs="?", help="a config, or a model.onnx")
+    add("checkpoint", nargs="?", type=Path)
+    add(
+        "--detector", metavar="NAME", help="instead: a 2D detector, such as facebook/detr-resnet-50"
+    )
+    add("--classes", nargs="+", default=["boat"], metavar="NAME", help="of it (default: boat)")
+    add("--data", type=Path, default=Path("data/pohang"), metavar="DIR")
+    add("--split", help="default: every frame")
+    add("--out", type=Path, required=True, metavar="targets.jsonl")
+    add("--video", type=Path, metavar="FILE.mp4", help="also draw camera view and top view")
+    add(
+        "--threshold",
+        type=options.positive,
+        help="default: the checkpoint's best; a detector's 0.5",
+    )
+    add("--every", type=float, metavar="S", help="between frames (default: 0; with a detector 1)")
+    add("--device", help="default: a GPU if there is one")
+
+
+def run(args: argparse.Namespace) -> str:
+    if bool(args.config) == bool(args.detector):
+        raise UserError("Give either a config with its checkpoint, or --detector NAME.")
+    from gaussianfusion.deploy.detector import Detector
+    from gaussianfusion.deploy.prediction import predict
+    from gaussianfusion.io.infos import list_splits
+    from gaussianfusion.labelling.pretrained import PretrainedDetector
+
+    list_splits(args.data)
+    model = (
+        PretrainedDetector(args.detector, args.classes, args.threshold or 0.5)
+        if args.detector
+        else Detector(args.config, args.checkpoint, args.device, args.threshold)
+    )
+    every = float(bool(args.detector)) if args.every is None else args.every
+    return predict(model, args.data, args.out, args.split, every, args.video)

@@ -1,0 +1,1 @@
+"""On board: one call from arrays to targets, ONNX, tracks, and output for chart plotters."""

@@ -1,0 +1,62 @@
+"""What runs a `Detector`'s network. The ONNX one needs no torch."""
+
+import json
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from gaussianfusion.errors import UserError
+from gaussianfusion.io.files import read_bytes
+
+CARD_KEY = "gaussianfusion"
+Arrays = dict[str, np.ndarray]
+
+
+class Card(TypedDict):
+    """What must travel with a network for its output to mean anything."""
+
+    classes: list[str]
+    radar_columns: list[str]
+    columns_read: int  # how many of the first radar columns the network needs
+    input_width: int
+    threshold: float
+
+
+class Backend(Protocol):
+    card: Card
+
+    def __call__(self, inputs: Arrays) -> Arrays:
+        """docs/on-board.md lists the inputs and outputs, which are those of the ONNX graph."""
+
+
+class OnnxBackend:
+    def __init__(self, path: Path, device: str | None = None) -> None:
+        try:
+            import onnxruntime
+        except ImportError:
+            raise UserError(f"{path}: needs ONNX Runtime. Run: pip install -e '.[onnx]'") from None
+        content, providers = read_bytes(path), ["CPUExecutionProvider"]
+        if device != "cpu" and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+            providers.insert(0, "CUDAExecutionProvider")
+        options = onnxruntime.SessionOptions()
+        # Between frames the cores are needed for resizing and for the radar.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        try:
+            self.session = onnxruntime.InferenceSession(content, options, providers)
+            self.card: Card = json.loads(self.session.get_modelmeta().custom_metadata_map[CARD_KEY])
+        except Exception as error:  # ONNX Runtime's errors share no other base.
+            raise UserError(
+                f"{path}: not a whole model from `gfpp export` ({error!r:.120}). Export it again."
+            ) from None
+
+    def __call__(self, inputs: Arrays) -> Arrays:
+        names = [output.name for output in self.session.get_outputs()]
+        rows = [
+            self.session.run(
+                names, {i.name: inputs[i.name][row : row + 1] for i in self.session.get_inputs()}
+            )
+            for row in range(len(inputs["image"]))
+        ]
+        return {name: np.concatenate(values) for name, values in zip(names, zip(*rows))}

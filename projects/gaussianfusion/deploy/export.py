@@ -1,0 +1,51 @@
+"""One ONNX graph, with association and decoding inside, in standard operators only."""
+
+import json
+import warnings
+from pathlib import Path
+
+import torch
+
+from gaussianfusion.deploy.backends import CARD_KEY, Card
+from gaussianfusion.deploy.torch_backend import Network
+from gaussianfusion.errors import UserError
+from gaussianfusion.io.files import write_bytes
+from gaussianfusion.io.pinhole import SIZE_DIVISOR, padded_size
+from gaussianfusion.models.detector import FusionDetector
+
+OPSET = 18
+
+
+def export(model: FusionDetector, card: Card, out: Path) -> None:
+    """The graph takes one frame, of any height and with any number of echoes from one up."""
+    try:
+        import onnxscript  # noqa: F401
+    except ImportError:
+        raise UserError("Export needs ONNX. Run: pip install -e '.[onnx]'") from None
+    network, width = Network(model).eval(), padded_size(card["input_width"])
+    example = dict(
+        image=torch.zeros(1, 8 * SIZE_DIVISOR, width, 3, dtype=torch.uint8),
+        radar=torch.ones(1, 600, len(card["radar_columns"])),
+        radar_mask=torch.ones(1, 600, dtype=torch.bool),
+        cam2img=torch.eye(3)[None],
+        water_plane=torch.zeros(1, 4),
+        image_size=torch.ones(1, 2),
+    )
+    free = {1: torch.export.Dim.DYNAMIC}
+    shapes = {name: free if name in ("image", "radar", "radar_mask") else None for name in example}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            network,
+            kwargs=example,
+            output_names=list(network(**example)),
+            opset_version=OPSET,
+            dynamo=True,
+            dynamic_shapes=shapes,
+            verbose=False,
+        )
+    graph = program.model_proto
+    graph.metadata_props.add(key=CARD_KEY, value=json.dumps(card))
+    for node in graph.graph.node:  # Their notes hold paths of the machine that exported them.
+        del node.metadata_props[:]
+    write_bytes(out, graph.SerializeToString())

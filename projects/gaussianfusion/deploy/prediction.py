@@ -1,0 +1,200 @@
+"""`gfpp predict`: a converted recording to targets, one frame in memory at a time."""
+
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from gaussianfusion.deploy.detector import FORWARD, MAX_RADAR_AGE, Detector, View
+from gaussianfusion.deploy.targets import Target, Viewpoint
+from gaussianfusion.errors import UserError
+from gaussianfusion.io import label_sets
+from gaussianfusion.io.files import atomic_path, atomic_text
+from gaussianfusion.io.infos import read_frame_image, read_infos, read_radar
+from gaussianfusion.io.schema import CAMERA, Frame, Metainfo
+from gaussianfusion.io.target_lines import format_line
+from gaussianfusion.labelling.lift import lift_frame, spaced
+from gaussianfusion.labelling.pretrained import PretrainedDetector
+from gaussianfusion.visualization.overlay import DETECTION, Mark, draw_scene
+
+
+class _Loaded(NamedTuple):
+    frame: Frame
+    image: np.ndarray
+    radar: np.ndarray
+
+
+_Finder = Callable[[_Loaded], list[Target]]
+
+
+def _viewpoint(frame: Frame) -> Viewpoint:
+    pose = np.array(frame["cam2world"]) if "cam2world" in frame else None
+    return Viewpoint(np.array(frame.get("cam2body", FORWARD)), pose, frame.get("radar_time"))
+
+
+def _radar_age(frame: Frame) -> float:
+    return frame["timestamp"] - frame.get("radar_time", frame["timestamp"])
+
+
+def _by_model(detector: Detector, root: Path, metainfo: Metainfo) -> _Finder:
+    needed, given = (
+        detector.radar_columns[: detector.backend.card["columns_read"]],
+        metainfo["radar_columns"],
+    )
+    if needed != given[: len(needed)]:
+        raise UserError(
+            f"{root}: has the radar columns {given}, but the model was trained with {needed}. "
+            "Use data converted in the same way, or train on this data."
+        )
+
+    def find(loaded: _Loaded) -> list[Target]:
+        frame, camera = loaded.frame, loaded.frame["images"][CAMERA]
+        optional = (
+            camera.get("distortion"),
+            frame.get("water_plane"),
+            frame.get("cam2world"),
+            frame.get("cam2body"),
+        )
+        view = View(
+            loaded.image,
+            loaded.radar[:, : len(needed)],
+            camera["cam2img"],
+            *optional,
+            frame["timestamp"],
+            _radar_age(frame),
+        )
+        return detector.batch([view])[0]
+
+    return find
+
+
+def _by_lift(detector: PretrainedDetector, root: Path, metainfo: Metainfo) -> _Finder:
+    def find(loaded: _Loaded) -> list[Target]:
+        viewpoint, targets = _viewpoint(loaded.frame), []
+        for sighting, hull in lift_frame(
+            root, loaded.frame, loaded.radar, metainfo["radar_columns"], detector(loaded.image)
+        ):
+            box = sighting.box
+            if hull:
+                targets.append(
+                    viewpoint.target(
+                        box.kind, box.score, list(box.bbox), hull.box.tolist(), hull.source
+                    )
+                )
+            else:
+                ray = np.insert(sighting.direction, 1, sighting.bottom)
+                targets.append(viewpoint.unranged(box.kind, box.score, list(box.bbox), ray))
+        return targets
+
+    return find
+
+
+def _stream(root: Path, frames: list[Frame], columns: int) -> Iterator[_Loaded]:
+    """Frames that can be read, each decoded while the one before it is in the network."""
+
+    def load(frame: Frame) -> _Loaded | None:
+        image, radar = None, np.zeros((0, columns), np.float32)
+        try:
+            image = read_frame_image(root, frame)
+            if _radar_age(frame) <= MAX_RADAR_AGE:
+                radar = read_radar(root, frame, columns)
+        except UserError as error:
+            tqdm.write(f"{'Frame' if image is None else 'Radar'} skipped. {error}", sys.stderr)
+        return None if image is None else _Loaded(frame, image, radar)
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(load, frames[0])
+        for following in tqdm([*frames[1:], None], "predicting", unit="frame"):
+            loaded = coming.result()
+            if following:
+                coming = pool.submit(load, following)
+            if loaded:
+                yield loaded
+
+
+class _Film:
+    """Camera view and top view, at the recording's own pace."""
+
+    def __init__(self, path: Path, frames: list[Frame], reach: float, stack: ExitStack) -> None:
+        if path.suffix.lower() not in (".mp4", ".avi", ".mkv"):
+            raise UserError(f"{path}: not a kind of video that is written. End the name in .mp4.")
+        steps = np.diff([frame["timestamp"] for frame in frames])
+        self.rate = float(np.clip(1 / max(np.median(steps), 1e-3), 1, 60)) if len(steps) else 1.0
+        self.path, self.reach, self.stack = stack.enter_context(atomic_path(path)), reach, stack
+        self.writer: cv2.VideoWriter | None = None
+
+    def add(self, loaded: _Loaded, targets: list[Target]) -> None:
+        marks = [
+            Mark(t.bbox, t.box_3d, DETECTION, f"{t.range:.0f}m {t.range_source}" if t.range else "")
+            for t in targets
+        ]
+        frame = loaded.frame
+        picture = draw_scene(
+            loaded.image,
+            frame["images"][CAMERA],
+            loaded.radar,
+            marks,
+            frame.get("water_plane"),
+            self.reach,
+        )
+        if self.writer is None:
+            self.size = picture.shape[1] // 2 * 2, picture.shape[0] // 2 * 2
+            self.writer = cv2.VideoWriter(
+                str(self.path), cv2.VideoWriter.fourcc(*"mp4v"), self.rate, self.size
+            )
+            self.stack.callback(self.writer.release)
+        self.writer.write(cv2.resize(picture, self.size))
+
+
+def predict(
+    model: Detector | PretrainedDetector,
+    root: Path,
+    out: Path,
+    split: str | None = None,
+    every: float = 0.0,
+    video: Path | None = None,
+) -> str:
+    """Write a line of targets for each frame of the folder, or of one split, in order of time."""
+    if split:
+        infos = read_infos(root, split)
+        metainfo, frames = infos["metainfo"], infos["data_list"]
+    else:
+        metainfo, splits = label_sets.read_folder(root)
+        frames = label_sets.all_frames(splits)
+    if out.suffix.lower() != ".jsonl":
+        raise UserError(f"{out}: targets are JSON Lines. End the name in .jsonl.")
+    frames = spaced(frames, every)
+    find = (
+        _by_model(model, root, metainfo)
+        if isinstance(model, Detector)
+        else _by_lift(model, root, metainfo)
+    )
+    done = count = 0
+    with ExitStack() as stack:
+        file = stack.enter_context(atomic_text(out))
+        film = video and _Film(video, frames, metainfo["radar_range"], stack)
+        for loaded in _stream(root, frames, len(metainfo["radar_columns"])):
+            frame, targets = loaded.frame, find(loaded)
+            line = dict(
+                time=frame["timestamp"],
+                sequence=frame["sequence"],
+                sample_idx=frame["sample_idx"],
+                origin=frame.get("origin"),
+                own_ship=_viewpoint(frame).own_ship(),
+                targets=[target.to_json() for target in targets],
+            )
+            file.write(format_line(line))
+            if film:
+                film.add(loaded, targets)
+            done, count = done + 1, count + len(targets)
+        if not done:
+            raise UserError(
+                f"{root}: none of its images could be read. Restore them, or convert again."
+            )
+    return f"{count} targets in {done} frames; {len(frames) - done} frames skipped"

@@ -1,0 +1,84 @@
+"""A live radar image, with what it takes to place its echoes."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from gaussianfusion.errors import UserError
+from gaussianfusion.geometry.poses import UP_AXES, mount_pose, pose_matrix
+from gaussianfusion.geometry.trajectory import Trajectory
+from gaussianfusion.io.schema import Image
+from gaussianfusion.radar import deskew
+from gaussianfusion.radar.extraction import Echoes
+from gaussianfusion.radar.turns import Extraction, Sweep, Turn, image_echoes
+
+_DOWN = np.array([0.0, 0, 1])
+
+
+@dataclass(frozen=True, eq=False)
+class RadarImage:
+    """One head-up turn. Its scale is its own: operators change range, and a checkpoint cannot know.
+
+    Pass the same object for every camera frame until the next turn, with `View.radar_age`
+    growing; its echoes are then found once.
+    """
+
+    image: np.ndarray  # uint8 grey: a square top view, or (spokes, bins) if `polar`
+    metres_per_pixel: float  # or per range bin
+    radar2body: ArrayLike | None = None  # (4, 4); by default at the body's origin, facing the bow
+    polar: bool = False
+    period: float = 1.0  # seconds that the turn took
+    speed: float = 0.0  # the ship's, m/s ahead
+    turn_rate: float = 0.0  # the ship's, degrees a second to starboard
+    camera_height: float = 2.6  # metres above the water, for frames without a water plane
+
+    @functools.cached_property
+    def _echoes(self) -> Echoes:
+        if (
+            np.ndim(self.image) != 2
+            or self.image.dtype != np.uint8
+            or not self.metres_per_pixel > 0
+        ):
+            raise UserError(
+                "A RadarImage is a 2D uint8 array with a scale above 0. Convert it to grey."
+            )
+        turn = Turn(
+            Path("The radar image"), Sweep.steady(0, 0), None, self.metres_per_pixel, self.polar
+        )
+        return image_echoes(self.image, turn, Extraction())
+
+    def points(
+        self, camera: Image, cam2body: np.ndarray, water_plane: np.ndarray, age: float
+    ) -> np.ndarray:
+        """Points (N, `deskew.COLUMNS`) for a camera frame that is `age` seconds after the
+        turn's end.
+        """
+        down = cam2body[:3, :3] @ water_plane[:3] if water_plane.any() else _DOWN
+        tilt = Rotation.align_vectors([_DOWN], [down])[0]
+        times = np.linspace(-age - self.period - 1, 0, 16)
+        turns = Rotation.from_rotvec(np.outer(self.turn_rate * times, _DOWN), degrees=True)
+        # The chord of an arc points along the heading halfway through it.
+        halves = np.radians(self.turn_rate * times / 2)
+        places = (
+            self.speed
+            * times[:, None]
+            * np.column_stack([np.cos(halves), np.sin(halves), 0 * halves])
+        )
+        mount = (
+            mount_pose([0, 0, 0], [0, 0, 0], UP_AXES)
+            if self.radar2body is None
+            else np.array(self.radar2body)
+        )
+        placed = deskew.place_echoes(
+            self._echoes,
+            Sweep.steady(-age, self.period),
+            mount,
+            Trajectory(times, places, turns * tilt),
+        )
+        cam2world = pose_matrix(tilt, [0, 0, 0]) @ cam2body
+        level = cam2world[2, 3] + (water_plane[3] or self.camera_height)
+        return deskew.camera_points(placed, camera, cam2world, level, 0.0)

@@ -1,0 +1,108 @@
+"""`gfpp track`: a file of targets to tracks, in each of the forms asked for."""
+
+import json
+import socket
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from tqdm import tqdm
+
+from gaussianfusion.deploy import charts
+from gaussianfusion.deploy.tracking import Tracker
+from gaussianfusion.errors import UserError
+from gaussianfusion.io.files import atomic_text
+from gaussianfusion.io.target_lines import format_line, read_lines
+
+_MAX_PAUSE = 10.0
+
+
+def _nmea_sink(address: str, stack: ExitStack) -> Callable[[str], object]:
+    if "://" not in address:
+        return stack.enter_context(atomic_text(Path(address))).write
+    try:
+        url = urlsplit(address)
+        if url.scheme != "udp" or not url.hostname or not url.port:
+            raise ValueError("not udp://HOST:PORT")
+        family, kind, _, _, peer = socket.getaddrinfo(
+            url.hostname, url.port, type=socket.SOCK_DGRAM
+        )[0]
+    except (ValueError, OSError) as error:
+        raise UserError(
+            f"{address}: {error}. Name a file, or an address like udp://127.0.0.1:10110."
+        ) from None
+    link = stack.enter_context(socket.socket(family, kind))
+    link.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+    return lambda sentence: link.sendto(sentence.encode("ascii"), peer)
+
+
+def _check(place: Path, line: dict, for_charts: bool) -> None:
+    if for_charts and not (
+        line.get("origin") and (line.get("own_ship") or {}).get("heading") is not None
+    ):
+        raise UserError(
+            f"{place}: has no origin or no heading, so its targets cannot go on a chart. Convert "
+            "the recording with its navigation, or write only --out."
+        )
+    if any(
+        t.get("range_source") != "none" and None in (t.get("north"), t.get("east"))
+        for t in line["targets"]
+    ):
+        raise UserError(
+            f"{place}: a target has no north and east, and tracks are kept in the world. Convert "
+            "the recording with its position and heading."
+        )
+
+
+def track(
+    targets: Path,
+    out: Path | None = None,
+    geojson: Path | None = None,
+    nmea: str | None = None,
+    own_ship: bool = False,
+    realtime: bool = False,
+    max_coast: float = 20.0,
+) -> str:
+    """Stream the frames through a tracker. Each sequence, or origin, starts it afresh."""
+    files = [Path(path).resolve() for path in (targets, out, geojson, nmea) if path]
+    if len(files) < 2 or len(set(files)) < len(files):
+        raise UserError(
+            f"{targets}: give --out, --geojson or --nmea, each a file other than this one."
+        )
+    tracker, encoder = Tracker(max_coast), charts.NmeaEncoder(own_ship)
+    confirmed, recording, previous, due = set(), None, None, time.monotonic()
+    with ExitStack() as stack:
+        lines = out and stack.enter_context(atomic_text(out))
+        collection = geojson and stack.enter_context(atomic_text(geojson))
+        send, separator = nmea and _nmea_sink(nmea, stack), ""
+        if collection:
+            collection.write('{"type": "FeatureCollection", "features": [')
+        for place, line in tqdm(read_lines(targets), "tracking", unit="frame"):
+            _check(place, line, bool(geojson or nmea))
+            if recording != (recording := (line.get("sequence"), line.get("origin"))):
+                tracker.reset()
+                previous = line["time"]
+            try:
+                line["targets"] = tracker.update(
+                    line["time"], line["targets"], line.get("own_ship")
+                )
+            except UserError as error:
+                raise UserError(f"{place}: {error}") from None
+            confirmed.update(t["id"] for t in line["targets"] if t["status"] == "tracking")
+            if realtime:
+                due, previous = due + min(line["time"] - previous, _MAX_PAUSE), line["time"]
+                time.sleep(max(0, due - time.monotonic()))
+            if lines:
+                lines.write(format_line(line))
+            for feature in charts.features(line) if collection else ():
+                collection.write(f"{separator}\n{json.dumps(feature)}")
+                separator = ","
+            for sentence in encoder(line, tracker.own_velocity) if send else ():
+                send(sentence)
+        if recording is None:
+            raise UserError(f"{targets}: the file is empty. Make it with `gfpp predict`.")
+        if collection:
+            collection.write("\n]}\n")
+    return f"{len(confirmed)} confirmed tracks"

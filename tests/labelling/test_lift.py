@@ -1,0 +1,166 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from gaussianfusion.io import benchmark
+from gaussianfusion.io.infos import read_infos, write_radar
+from gaussianfusion.io.label_sets import read_folder
+from gaussianfusion.labelling.lift import lift
+from gaussianfusion.labelling.sightings import Box2D
+from gaussianfusion.radar.deskew import COLUMNS
+from helpers import all_frames
+
+
+def lift_true_boxes(root, frames, columns, noise):
+    """Each true label with what the lift makes of its 2D box."""
+    rng, boxes, truth = np.random.default_rng(0), {}, {}
+    for frame in frames:
+        boxes[frame["sample_idx"]] = []
+        for item in frame["cam_instances"]["CAM_FRONT"]:
+            bbox = tuple((item["bbox"] + rng.normal(0, noise, 4)).tolist())
+            boxes[frame["sample_idx"]].append(Box2D(bbox, "obstacle"))
+            truth[frame["sample_idx"], bbox[:2]] = item
+    lifted = [
+        a for a in lift(root, frames, columns, boxes, dict(obstacle=0)) if not a.get("iscrowd")
+    ]
+    assert len(lifted) == len(truth)
+    return [(truth[a["image_id"], a["bbox"][:2]], a) for a in lifted]
+
+
+def position_errors(pairs):
+    """Ranges and errors of the labels that have a range."""
+    rows = [(t["bbox_3d"][0:3:2], a["location"][0::2]) for t, a in pairs if "location" in a]
+    true, found = np.transpose(rows, (1, 0, 2))
+    return np.hypot(*true.T), np.hypot(*(found - true).T)
+
+
+def test_a_simulated_harbour(harbour):
+    pairs = lift_true_boxes(harbour, all_frames(harbour), COLUMNS, 2)
+    ranges, errors = position_errors(pairs)
+    assert len(errors) > 0.8 * len(pairs) and np.mean(errors < 0.1 * ranges) > 0.9
+    assert np.median(errors[ranges < 120]) < 1.5 and np.median(errors[ranges > 120]) < 6
+    assert {a["range_source"] for _, a in pairs} >= {"lidar", "radar"}
+    timed = [(t["velocity"], benchmark.velocity(a)) for t, a in pairs if a.get("velocity_cam")]
+    assert np.mean([found == [0, 0] for true, found in timed if not any(true)]) > 0.9
+    assert np.median([np.hypot(*np.subtract(*pair)) for pair in timed if any(pair[0])]) < 1
+    sizes = {}
+    for true, made in pairs:
+        if "dim" in made:
+            sizes.setdefault((made["image_id"] // 7, true["track_id"]), set()).add(
+                tuple(made["dim"])
+            )
+    assert np.mean([len(found) == 1 for found in sizes.values()]) > 0.8
+
+
+def test_real_astyx_from_boxes_and_radar_alone(astyx):
+    infos = read_infos(astyx, "val")
+    pairs = lift_true_boxes(astyx, infos["data_list"], infos["metainfo"]["radar_columns"], 0)
+    _, errors = position_errors(pairs)
+    assert len(errors) > 0.8 * len(pairs) and np.median(errors) < 1.5
+
+
+def blob(number, x1, x2, z):
+    x = np.arange(x1, x2, 1.5)
+    return [[a, 3, z, 1, 0, number, x2 - x1, 4, 1] for a in x]
+
+
+def scene(folder, *blobs):
+    """Five still frames through a lens of 1,000 pixels, from 3 m above the water."""
+    camera = dict(
+        img_path="", cam2img=[[1e3, 0, 500], [0, 1e3, 300], [0, 0, 1]], width=1000, height=600
+    )
+    pose = [[0, 0, 1, 0], [1, 0, 0, 0], [0, 1, 0, -3], [0, 0, 0, 1]]
+    radar = write_radar(folder, "a", np.concatenate(blobs))
+    fixed = dict(
+        sequence="a", images=dict(CAM_FRONT=camera), cam2world=pose, water_plane=[0, 1, 0, 3]
+    )
+    return [
+        dict(fixed, sample_idx=i, timestamp=i, radar_time=i, radar_points=radar) for i in range(5)
+    ]
+
+
+def test_a_boat_behind_another_before_the_shore_and_a_box_with_no_echo(tmp_path):
+    frames = scene(
+        tmp_path,
+        blob(0, -6, 6, 100),
+        blob(1, -3, 27, 300),
+        blob(2, -300, 300, 600),
+        blob(3, -62, -58, 200),
+    )
+    near, far, silent = (450, 295, 550, 330), (500, 284, 580, 310), (800, 302, 830, 312)
+    boxes = {i: [Box2D(bbox, "boat") for bbox in (near, far, silent)] for i in range(5)}
+    made = [a for a in lift(tmp_path, frames, COLUMNS, boxes, dict(boat=0)) if a["image_id"] == 2]
+    first, second, third, region = made
+    assert first["location"] == pytest.approx([0, 3, 103], abs=1.5)
+    assert second["location"] == pytest.approx([12, 3, 305], abs=3)
+    assert first["velocity_cam"] == [0, 0, 0] and abs(np.sin(first["rotation_y"])) < 0.3
+    assert "location" not in third and third["range_source"] == "none"
+    # The lasting echo that has no box, at column 200 and row 315, is not water.
+    x1, y1, x2, y2 = benchmark.box_2d(region)
+    assert region["iscrowd"] and 160 < x1 < 190 and 210 < x2 < 240 and y1 < 300 and y2 > 315
+
+
+@pytest.fixture
+def unlabelled(raw, tmp_path, gfpp):
+    """A converted folder without labels, and the true ones beside it by sequence."""
+    for name in ("sim0000", "sim0001"):
+        shutil.copytree(
+            raw / name,
+            tmp_path / "raw" / name,
+            ignore=shutil.ignore_patterns("labels.json", "lidar"),
+        )
+    gfpp("convert", "pohang", tmp_path / "raw", "--out", tmp_path / "infos")
+    content = benchmark.to_benchmark(
+        read_infos(tmp_path / "infos", "unlabelled")["metainfo"], all_frames(tmp_path / "infos")
+    )
+    for offset, name in ((0, "sim0000"), (7, "sim0001")):
+        labels = json.loads((raw / name / "labels.json").read_text())["annotations"]
+        content["annotations"] += [dict(a, image_id=a["image_id"] - 100 + offset) for a in labels]
+    (tmp_path / "truth.json").write_text(json.dumps(content))
+    return tmp_path / "infos"
+
+
+def test_label_edit_convert_and_never_overwrite(unlabelled, tmp_path, gfpp, refused):
+    arguments = "label", unlabelled, "--boxes", tmp_path / "truth.json"
+    assert "train: 7, val: 7" in gfpp(*arguments)
+    gfpp(*arguments)
+    assert "Least certain first" in (unlabelled / "review.html").read_text()
+    path = unlabelled / "labels.json"
+    metrics = json.loads(gfpp("score", tmp_path / "truth.json", path))
+    assert (
+        metrics["recall"] == 1 and metrics["ATE_median"] < 4 and not metrics["machine_made_truth"]
+    )
+    metrics = json.loads(gfpp("score", path, tmp_path / "truth.json"))
+    assert metrics["machine_made_truth"] and metrics["by_source"]["radar"]["ATE"] > 0
+
+    content = json.loads(path.read_text())
+    next(a for a in content["annotations"] if "location" in a)["location"][2] = 777
+    path.write_text(json.dumps(content))
+    assert "never overwritten" in refused(*arguments)
+    assert json.loads(path.read_text()) == content
+    for command in (("labels", path), ("pohang", tmp_path / "raw", "--labels", path)):
+        gfpp("convert", *command, "--out", unlabelled)
+        splits = read_folder(unlabelled)[1]
+        assert 777 in [item["depth"] for item in splits["train"][0]["cam_instances"]["CAM_FRONT"]]
+        assert {name: len(frames) for name, frames in splits.items()} == dict(train=7, val=7)
+
+
+def test_given_labels_are_kept_and_lifted_ones_train(trained, harbour, raw, tmp_path, gfpp):
+    gfpp("convert", "pohang", raw, "--out", tmp_path / "own")
+    boxes = "--boxes", raw / "sim0000/labels.json"
+    gfpp("label", tmp_path / "own", *boxes)
+    (kept,) = tmp_path.glob("own/given_labels_*.json")
+    assert {
+        a.get("range_source", "given") for a in json.loads(kept.read_text())["annotations"]
+    } == {"given"}
+    before = (harbour / "infos_train.pkl").read_bytes()
+    gfpp("label", harbour, *boxes, "--out", tmp_path / "other")
+    assert (harbour / "infos_train.pkl").read_bytes() == before
+    gfpp("train", trained[0], "--data", tmp_path / "other", "--work-dir", tmp_path, "--epochs", 1)
+
+
+def test_one_recording_of_a_few_seconds_cannot_calibrate(harbour, gfpp):
+    found = json.loads(gfpp("calibrate", harbour))
+    assert found["radar_yaw"] is found["radar_delay"] is None and "cannot tell" in found["advice"]
