@@ -94,7 +94,8 @@ def plan(sweep: Sweep) -> list[Run]:
             base = read_config(f"small/{config}" if sweep.small else config)
             for layer in (overlay, grid.options, options, sweep.options):
                 base.merge_from_dict(copy.deepcopy(layer))
-            base.data_root = str(options.get("data_root") or sweep.data or base.data_root)
+            if sweep.data and "data_root" not in {**grid.options, **options}:
+                base.data_root = str(sweep.data)
             setting = Path(config).stem + ("" if variant == "default" else f".{variant}")
             for seed in grid.seeds or sweep.seeds:
                 folder, cfg = (

@@ -34,8 +34,8 @@ class BearingHead(CenterNet3DHead):
         self,
         associator: dict,
         metainfo: Metainfo,
-        depth_noise: float = 0.08,
-        box_noise: float = 0.04,
+        depth_noise: float = 0.15,
+        box_noise: float = 0.06,
         **kwargs: Any,
     ) -> None:
         super().__init__(metainfo=metainfo, **kwargs)
@@ -68,7 +68,7 @@ class BearingHead(CenterNet3DHead):
         scene: Scene,
         truth: Truth | None = None,
     ) -> tuple[Objects, Tensors]:
-        spread = (raw["spread"][..., 0] - 2).clamp(-5, 0).exp()
+        spread = 0.01 + 0.5 * (raw["spread"][..., 0] - 1).sigmoid()
         sources = proposals.detach()
         if self.training:
             sources = self._spoilt(sources, spread.detach())

@@ -20,6 +20,7 @@ ZONES = 5
 """The left flank, three thirds of the box, and the right flank. Land fills the flanks too."""
 _FLANK = math.radians(2.5)  # a beam's spread and a calibration's error
 _DRIFT = 8.0  # metres that a crossing boat has moved since a scanning radar saw it
+_RIVAL_SCORE = 0.2
 _DIP_NOISE = math.radians(0.5)
 
 
@@ -30,13 +31,25 @@ class Profile(NamedTuple):
 
 
 def feature_count(columns: dict[str, int]) -> int:
-    return ZONES + 14 + len(columns)
+    return ZONES + 16 + len(columns) + ("intensity" in columns)
 
 
 def waterline_dip(objects: Objects, scene: Scene) -> Tensor:
     """The camera's height over the depth (B, K) at which each box's foot meets the water."""
     foot = scene.slopes(torch.stack([objects.box_centres[..., 0], objects.boxes[..., 3]], -1))
     return (foot * scene.water_plane[:, None, :2]).sum(-1) + scene.water_plane[:, None, 2]
+
+
+def _unhidden(objects: Objects, columns: Tensor) -> Tensor:
+    """How free (B, K, n) each echo's pixel column is of the boxes that stand before the object."""
+    left, right = objects.boxes[..., 0], objects.boxes[..., 2]
+    shared = torch.minimum(right[..., None], right[:, None]) - torch.maximum(
+        left[..., None], left[:, None]
+    )
+    before = objects.depths[:, None] < 0.9 * objects.depths[..., None]
+    hidden, rival = (shared * before * (objects.scores > _RIVAL_SCORE)[:, None]).max(-1)
+    covered = (columns > take(left, rival)[..., None]) & (columns < take(right, rival)[..., None])
+    return (~covered | (hidden <= 0)[..., None]).float()
 
 
 def range_profile(objects: Objects, scene: Scene, columns: dict[str, int]) -> Profile:
@@ -80,6 +93,8 @@ def range_profile(objects: Objects, scene: Scene, columns: dict[str, int]) -> Pr
     nearest = torch.where(filled, least(z), estimate * offsets.exp())
     width, height = angles[..., :1] * nearest, angles[..., 1:] * nearest
     foot = scene.slopes(objects.boxes[..., 2:])[..., 1:]
+    in_rows = ((down - foot + angles[..., 1:] / 2).abs() < angles[..., 1:] / 2 + _DIP_NOISE).float()
+    unhidden = _unhidden(objects, take(pixels[..., 0], index)) * (across.abs() <= half)
     of_echoes = [
         torch.ones_like(total),
         least(across) / window,
@@ -88,9 +103,14 @@ def range_profile(objects: Objects, scene: Scene, columns: dict[str, int]) -> Pr
         ((mean(z) - nearest) / (STEP * nearest)).clamp(max=1),
         ((mean(down) - foot) / angles[..., 1:]).asinh(),
     ]
+    of_echoes += [
+        (mean(share) * total).log1p() for share in (in_rows * (across.abs() <= half), unhidden)
+    ]
     for name, column in columns.items():
         values = take(scene.radar[..., column], index)
-        if name.startswith("blob_"):  # metres, set against the width that this range implies
+        if name == "intensity":
+            of_echoes += [2 * mean(values), -2 * least(-values)]
+        elif name.startswith("blob_"):  # metres, set against the width that this range implies
             of_echoes.append((mean(values.log1p()) - width.log1p()) / 2)
         else:
             of_echoes.append(mean(values))

@@ -1,0 +1,15 @@
+# Every model on real data. docs/results.md has the commands and the table.
+data: data/astyx
+small: true
+options:  # About 1,200 steps of 16, and the final weights.
+  train_dataloader.batch_size: 16
+  train_cfg: {max_epochs: 50, val_interval: 1000}
+  val_dataloader.batch_size: 8
+  test_dataloader.batch_size: 8
+baseline: centernet
+grids:
+  - configs: [centernet, centerfusion, gaussianfusion, cfpp, gfpp_dynamic, gfpp_bearing]
+conditions:
+  val: {}
+  no_radar: {test_dataloader.dataset.pipeline.1.outage: 1}
+  yaw_1_degree: {test_dataloader.dataset.pipeline.1.yaw: 1}
