@@ -36,11 +36,15 @@ def undistort(pixels: ArrayLike, cam2img: ArrayLike, distortion: ArrayLike | Non
     pixels = np.asarray(pixels, float)
     if distortion is None or pixels.size == 0:
         return pixels
-    matrix = np.asarray(cam2img, float)
-    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-6)
-    return cv2.undistortPointsIter(
-        pixels.reshape(-1, 1, 2), matrix, np.asarray(distortion, float), np.eye(3), matrix, stop
-    ).reshape(pixels.shape)
+    matrix, lens = np.asarray(cam2img, float), np.asarray(distortion, float)
+    guess = cv2.undistortPoints(pixels.reshape(-1, 1, 2), matrix, lens, P=matrix).reshape(pixels.shape)
+    # OpenCV stops after five steps, pixels short in the corners of a wide lens.
+    for _ in range(20):
+        miss = pixels - distort(guess, matrix, lens)
+        if not np.abs(miss).max() > 1e-3:
+            break
+        guess += miss
+    return guess
 
 
 def resize_matrix(scale_x: float, scale_y: float) -> np.ndarray:
