@@ -28,7 +28,7 @@ test: lint
 	$(BIN)/pytest
 
 DEMO := work_dirs/demo
-DEMO_CONFIG := small/gfpp_dynamic
+DEMO_CONFIG := small/gfpp_bearing
 
 demo: $(INSTALLED)
 	$(BIN)/gfpp simulate $(DEMO)/raw --frames 300 --sequence-frames 4 --sensors radar

@@ -14,5 +14,3 @@ grids:
       stages: {}
       pretraining: {<<: *flat, pretrained_2d: work_dirs/small_pretrain_2d/best.pth}
       both: {pretrained_2d: work_dirs/small_pretrain_2d/best.pth}
-conditions:
-  fresh: {data_root: data/fresh, test_split: test}

@@ -37,7 +37,9 @@ def undistort(pixels: ArrayLike, cam2img: ArrayLike, distortion: ArrayLike | Non
     if distortion is None or pixels.size == 0:
         return pixels
     matrix, lens = np.asarray(cam2img, float), np.asarray(distortion, float)
-    guess = cv2.undistortPoints(pixels.reshape(-1, 1, 2), matrix, lens, P=matrix).reshape(pixels.shape)
+    guess = cv2.undistortPoints(pixels.reshape(-1, 1, 2), matrix, lens, P=matrix).reshape(
+        pixels.shape
+    )
     # OpenCV stops after five steps, pixels short in the corners of a wide lens.
     for _ in range(20):
         miss = pixels - distort(guess, matrix, lens)

@@ -34,7 +34,7 @@ class BearingHead(CenterNet3DHead):
         self,
         associator: dict,
         metainfo: Metainfo,
-        depth_noise: float = 0.15,
+        depth_noise: float = 0.2,
         box_noise: float = 0.06,
         **kwargs: Any,
     ) -> None:

@@ -94,6 +94,7 @@ class BearingAssociator(nn.Module):
         self.neighbours = nn.ModuleList(
             nn.Conv2d(width, width, (1, 3), padding=(0, step), dilation=step) for step in (1, 2, 4)
         )
+        self.dropout = nn.Dropout(0.15)
         self.overview = nn.Linear(width, width)
         self.hypothesis, self.no_echo = _layers(width, width, 3), _layers(width, width, 1)
         self.yielding = _layers(4, 16, 1) if compete else None
@@ -154,11 +155,13 @@ class BearingAssociator(nn.Module):
         )
 
         profile = range_profile(proposals._replace(depths=seen.detach()), scene, self.columns)
-        x = self.embed(profile.features) + self.describe(described)[:, :, None]
+        x = self.dropout(self.embed(profile.features)) + self.describe(described)[:, :, None]
         for layer in self.neighbours:
             x = x + layer(nn.functional.silu(x).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
         overview = self.overview(masked_max(x, profile.filled))
-        logits, residuals, log_scales = self.hypothesis(x + overview[:, :, None]).unbind(-1)
+        logits, residuals, log_scales = self.hypothesis(
+            self.dropout(x + overview[:, :, None])
+        ).unbind(-1)
         # An echo is a hull's near face. The centre lies at most about a hull's length behind it.
         angles = proposals.box_sizes.clamp(min=1) / scene.focal
         hull = (

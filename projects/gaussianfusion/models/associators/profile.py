@@ -13,9 +13,9 @@ from torch import Tensor
 
 from gaussianfusion.models.structures import MAX_CANDIDATES, Objects, Scene, take
 
-BINS, STEP = 96, 0.025
+BINS, STEP = 112, 0.025
 REACH = BINS * STEP / 2
-"""In log depth: the profile spans from 0.3 to 3.3 times the camera's estimate."""
+"""In log depth: the profile spans from a quarter to four times the camera's estimate."""
 ZONES = 5
 """The left flank, three thirds of the box, and the right flank. Land fills the flanks too."""
 _FLANK = math.radians(2.5)  # a beam's spread and a calibration's error
