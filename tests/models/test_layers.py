@@ -7,21 +7,22 @@ from mmdet3d.models.necks import DLANeck
 
 from gaussianfusion.models import DeformableDLANeck, EarlyFusion, TimmBackbone
 from gaussianfusion.models.branch import Branch, gather_patches
-from gaussianfusion.models.deform import deform_conv3x3
+from gaussianfusion.models.deform import deform_conv3x3, sampled_conv3x3
 from gaussianfusion.models.early_fusion import draw_bars
 from gaussianfusion.models.heatmap import find_peaks, focal_loss, heatmap_target
 from gaussianfusion.models.rotation import angle_loss, decode_angle
 from helpers import METAINFO, assert_same_with_gradients, crowd, make_objects, make_truth
 
 
+@pytest.mark.parametrize("form", [deform_conv3x3, sampled_conv3x3])
 @pytest.mark.parametrize("reach", [0.5, 6])
-def test_the_deformable_layer_equals_torchvision(reach):
+def test_the_deformable_layer_equals_torchvision(reach, form):
     inputs = [torch.randn(2, 5, 7, 9), reach * torch.randn(2, 18, 7, 9), torch.rand(2, 9, 7, 9)]
     x, offset, mask, weight = inputs = [
         v.requires_grad_() for v in (*inputs, torch.randn(4, 5, 3, 3))
     ]
     slow = torchvision.ops.deform_conv2d(x, offset, weight, padding=1, mask=mask)
-    assert_same_with_gradients(deform_conv3x3(x, offset, mask, weight), slow, inputs)
+    assert_same_with_gradients(form(x, offset, mask, weight), slow, inputs)
 
 
 def test_the_neck_equals_the_stock_one_with_its_weights():

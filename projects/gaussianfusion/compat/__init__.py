@@ -12,6 +12,8 @@ import types
 from collections.abc import Callable
 from typing import NoReturn
 
+from mmdet3d.registry import INFERENCERS
+
 from gaussianfusion.compat import ops
 
 _NAME = "mmcv._ext"
@@ -36,3 +38,6 @@ if importlib.util.find_spec(_NAME) is None:
     vars(_stand_in).update({name: getattr(ops, name) for name in ops.__all__})
     vars(_stand_in)["__getattr__"] = _missing_operator
     sys.modules[_NAME] = _stand_in
+
+# mmdet3d 1.4.0 misspells this module, so nothing can be built from the registry.
+INFERENCERS._locations = [name.replace(".api.", ".apis.") for name in INFERENCERS._locations]

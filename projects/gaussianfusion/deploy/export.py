@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from gaussianfusion.deploy.backends import CARD_KEY, Card
 from gaussianfusion.deploy.torch_backend import Network
@@ -12,8 +13,26 @@ from gaussianfusion.errors import UserError
 from gaussianfusion.io.files import write_bytes
 from gaussianfusion.io.pinhole import SIZE_DIVISOR, padded_size
 from gaussianfusion.models.detector import FusionDetector
+from gaussianfusion.models.structures import MAX_CANDIDATES
 
 OPSET = 18
+
+
+class _AnyEchoes(Network):
+    """Padding keeps the number of candidates, and so the graph, the same for few echoes."""
+
+    def forward(
+        self,
+        image: Tensor,
+        radar: Tensor,
+        radar_mask: Tensor,
+        cam2img: Tensor,
+        water_plane: Tensor,
+        image_size: Tensor,
+    ) -> dict[str, Tensor]:
+        radar = torch.cat([radar, radar.new_zeros(1, MAX_CANDIDATES, radar.shape[2])], 1)
+        radar_mask = torch.cat([radar_mask, radar_mask.new_zeros(1, MAX_CANDIDATES)], 1)
+        return super().forward(image, radar, radar_mask, cam2img, water_plane, image_size)
 
 
 def export(model: FusionDetector, card: Card, out: Path) -> None:
@@ -22,7 +41,7 @@ def export(model: FusionDetector, card: Card, out: Path) -> None:
         import onnxscript  # noqa: F401
     except ImportError:
         raise UserError("Export needs ONNX. Run: pip install -e '.[onnx]'") from None
-    network, width = Network(model).eval(), padded_size(card["input_width"])
+    network, width = _AnyEchoes(model).eval(), padded_size(card["input_width"])
     example = dict(
         image=torch.zeros(1, 8 * SIZE_DIVISOR, width, 3, dtype=torch.uint8),
         radar=torch.ones(1, 600, len(card["radar_columns"])),

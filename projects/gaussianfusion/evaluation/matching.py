@@ -19,7 +19,7 @@ class Matches(NamedTuple):
     ignored: np.ndarray  # (t, d), neither right nor wrong
 
 
-def _coco(truth: Benchmark, annotations: list[Annotation]) -> COCO:
+def to_coco(truth: Benchmark, annotations: list[Annotation]) -> COCO:
     coco = COCO()
     entries = [
         dict(
@@ -52,7 +52,7 @@ def match_by_overlap(
         for category in truth["categories"]
     ]
     with contextlib.redirect_stdout(io.StringIO()):
-        coco = COCOeval(_coco(truth, labels + regions), _coco(truth, results), "bbox")
+        coco = COCOeval(to_coco(truth, labels + regions), to_coco(truth, results), "bbox")
         coco.params.areaRng, coco.params.areaRngLbl = [[0, np.inf]], ["all"]
         coco.evaluate()
     shape = len(coco.params.iouThrs), len(results)

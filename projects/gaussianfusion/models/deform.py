@@ -52,21 +52,16 @@ def deform_conv3x3(x: Tensor, offset: Tensor, mask: Tensor, weight: Tensor) -> T
 
 def sampled_conv3x3(x: Tensor, offset: Tensor, mask: Tensor, weight: Tensor) -> Tensor:
     """The same with `grid_sample`, for ONNX, where `embedding_bag` becomes a very slow loop."""
-    height, width = x.shape[2:]
-    rows, columns = (
-        torch.arange(height, device=x.device)[:, None],
-        torch.arange(width, device=x.device),
+    (batch, channels, height, width), taps = (
+        x.shape,
+        torch.arange(9, device=x.device)[:, None, None],
     )
-    taps = []
-    for tap in range(9):
-        row, column = (
-            rows + (tap // 3 - 0.5) + offset[:, 2 * tap],
-            columns + (tap % 3 - 0.5) + offset[:, 2 * tap + 1],
-        )
-        grid = torch.stack([column / width, row / height], -1) * 2 - 1
-        narrowed = F.conv2d(x, weight[:, :, tap // 3, tap % 3, None, None])
-        taps.append(F.grid_sample(narrowed, grid, align_corners=False) * mask[:, tap, None])
-    return sum(taps[1:], taps[0])
+    rows = offset[:, 0::2] + (torch.arange(height, device=x.device)[:, None] + (taps // 3 - 0.5))
+    columns = offset[:, 1::2] + (torch.arange(width, device=x.device) + (taps % 3 - 0.5))
+    grid = torch.stack([columns / width, rows / height], -1).flatten(0, 1) * 2 - 1
+    table = F.conv2d(x, weight.permute(2, 3, 0, 1).reshape(-1, channels, 1, 1))
+    sampled = F.grid_sample(table.reshape(batch * 9, -1, height, width), grid, align_corners=False)
+    return (sampled.unflatten(0, (batch, 9)) * mask[:, :, None]).sum(1)
 
 
 class DeformableConv(nn.Conv2d):

@@ -70,8 +70,6 @@ def find_peaks(logits: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
     height, width = logits.shape[2:]
     peaks = logits.sigmoid() * (logits == F.max_pool2d(logits, 3, 1, 1))
     scores, index = peaks.flatten(1).topk(min(count, peaks[0].numel()))
-    return (
-        scores,
-        index // (height * width),
-        torch.stack([index % width, index // width % height], -1),
-    )
+    rows = index // width
+    labels = rows // height
+    return scores, labels, torch.stack([index - rows * width, rows - labels * height], -1)

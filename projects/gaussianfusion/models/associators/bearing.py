@@ -149,6 +149,10 @@ class BearingAssociator(nn.Module):
             scene = scene._replace(water_plane=torch.zeros_like(scene.water_plane))
         described = self._object_features(proposals, spread, scene)
         shift, log_spread = self.camera(described).unbind(-1)
+        if not self.training:
+            # The shift is learnt on spoilt depths. It centres the search well, but as an answer
+            # it is worse than the camera's own, so a frame without radar goes without it.
+            shift = shift * scene.radar_mask.any(1, keepdim=True)
         seen = proposals.depths * bounded_exp(shift)
         camera = Mixture(
             0 * shift[..., None], seen[..., None], (seen * bounded_exp(log_spread - 2))[..., None]

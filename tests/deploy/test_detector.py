@@ -1,0 +1,220 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+import torch
+from mmdet3d.registry import INFERENCERS
+
+from gaussianfusion import Detector, RadarImage, View
+from gaussianfusion.deploy.export import export
+from gaussianfusion.deploy.torch_backend import Network, TorchBackend, build_model
+from gaussianfusion.errors import UserError
+from gaussianfusion.geometry.poses import CAMERA_AXES, mount_pose
+from gaussianfusion.io import benchmark
+from gaussianfusion.io.infos import read_frame_image, read_infos, read_radar
+from gaussianfusion.io.schema import make_metainfo
+from gaussianfusion.radar.deskew import COLUMNS
+from helpers import CAM2IMG, all_frames, crowd, tiny_config
+
+METAINFO = make_metainfo("test", ["boat"], COLUMNS, 400.0)
+
+
+def lively(config):
+    """A random model whose peaks score high and differ, as a trained one's do."""
+    model, card = build_model(config, METAINFO, 0.01)
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1.0
+            torch.nn.init.normal_(layer.bias, std=0.1)
+    for name, parameter in model.named_parameters():
+        if "conv_offset" in name or name == "early_fusion.weight":
+            torch.nn.init.normal_(parameter, std=0.02)
+    model.train().extract_feat(dict(imgs=torch.randn(2, 3, 128, 256), scene=crowd()[1]))
+    model.bbox_head.heatmap.reset_output(0)
+    torch.nn.init.normal_(model.bbox_head.heatmap.rest[0].weight, std=0.3)
+    model.bbox_head.median_focal.fill_(105)
+    model.bbox_head.median_size.fill_(12)
+    return model.eval(), card
+
+
+def view(echoes, height=128):
+    rng = np.random.default_rng(echoes)
+    z = rng.uniform(30, 200, echoes)
+    radar = np.column_stack(
+        [rng.uniform(-0.6, 0.6, echoes) * z, 0 * z + 3, z, rng.uniform(size=(echoes, 6))]
+    )
+    return View(
+        rng.integers(256, size=(height, 256, 3), dtype=np.uint8),
+        radar,
+        CAM2IMG,
+        water_plane=[0, 1, 0, 3],
+    )
+
+
+def assert_same(first, second, count=10):
+    assert len(first) >= count
+    for target in first[:count]:
+        twin = min(second, key=lambda other: np.abs(np.subtract(other.bbox, target.bbox)).sum())
+        assert [*twin.bbox, *twin.box_3d, twin.score] == pytest.approx(
+            [*target.bbox, *target.box_3d, target.score], rel=2e-3, abs=2e-3
+        )
+
+
+def test_detector_test_and_predict_give_the_same_boxes(trained, tiny, tmp_path, gfpp):
+    config, checkpoint = trained[0], trained[1] / "best.pth"
+    gfpp("test", config, checkpoint, "--data", tiny, "--work-dir", tmp_path)
+    gfpp(
+        "predict",
+        config,
+        checkpoint,
+        "--data",
+        tiny,
+        "--split",
+        "val",
+        "--out",
+        tmp_path / "t.jsonl",
+        "--threshold",
+        1e-6,
+    )
+    results = benchmark.by_image(json.loads((tmp_path / "results.json").read_text()))
+    lines = [json.loads(line) for line in (tmp_path / "t.jsonl").read_text().splitlines()]
+    detector = INFERENCERS.build(
+        dict(type="GaussianFusionInferencer", model=config, weights=checkpoint, threshold=0)
+    )
+    for frame, line in zip(read_infos(tiny, "val")["data_list"], lines, strict=True):
+        best = results[frame["sample_idx"]][0]
+        target = detector(
+            read_frame_image(tiny, frame), read_radar(tiny, frame, 6)[:, :3], CAM2IMG
+        )[0]
+        assert target.bbox + target.box_3d == pytest.approx(
+            benchmark.box_2d(best) + benchmark.box_3d(best), abs=0.01
+        )
+        assert (
+            line["targets"][0]["range"] == pytest.approx(target.range)
+            and "north" not in line["targets"][0]
+        )
+
+
+@pytest.mark.parametrize(
+    "name", ["centerfusion", "gaussianfusion", "cfpp", "gfpp_dynamic", "gfpp_bearing"]
+)
+def test_onnx_equals_torch_for_no_few_and_many_echoes(tmp_path, name):
+    # Fewer tokens make the sampling loop quick to trace, and the deformable neck is traced once.
+    options = {"model.bbox_head.associator.encoder.tokens": 8} if name == "gfpp_dynamic" else {}
+    if name == "centerfusion":
+        options = {
+            "model.neck": dict(_delete_=True, type="DeformableDLANeck"),
+            "model.bbox_head.in_channels": 32,
+        }
+    model, card = lively(tiny_config(tmp_path, name, **options))
+    export(model, card, tmp_path / "m.onnx")
+    assert {node.domain for node in onnx.load(tmp_path / "m.onnx").graph.node} == {""}
+    assert b"site-packages" not in (tmp_path / "m.onnx").read_bytes()
+    ours, exported = Detector(TorchBackend(model, card, "cpu")), Detector(tmp_path / "m.onnx")
+    views = [view(0), view(5, 200), view(3000)]
+    found = exported.batch(views)
+    for first, second in zip(ours.batch(views), found, strict=True):
+        assert_same(first, second)
+    assert {t.range_source for t in found[0]} == {"camera"} and "radar" in {
+        t.range_source for t in found[2]
+    }
+    if name == "gfpp_bearing":
+        code = "import sys, gaussianfusion as g; g.Detector(sys.argv[1])"
+        code += "; print('torch' in sys.modules)"
+        assert (
+            subprocess.check_output([sys.executable, "-c", code, tmp_path / "m.onnx"], text=True)
+            == "False\n"
+        )
+
+
+def test_folding_batch_norm_changes_nothing(tmp_path):
+    model, _ = lively("gfpp_dynamic")
+    folded, inputs = Network(model).model, dict(imgs=torch.randn(2, 3, 128, 256), scene=crowd()[1])
+    assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in folded.modules())
+    torch.testing.assert_close(
+        folded.extract_feat(inputs), model.extract_feat(inputs), atol=2e-3, rtol=2e-3
+    )
+
+
+@pytest.fixture
+def detector(tmp_path):
+    return Detector(TorchBackend(*lively(tiny_config(tmp_path, "gfpp_bearing")), "cpu"))
+
+
+def test_the_scan_sets_the_range_unless_it_is_stale(detector):
+    image, scan = view(0).image, np.zeros((512, 512), np.uint8)
+    cv2.circle(scan, (256, 256), 100, 255, 8)
+    ranges = []
+    for scale in (1.0, 2.0):
+        ranged = [
+            t.range
+            for t in detector(image, RadarImage(scan, scale), CAM2IMG)
+            if t.range_source == "radar"
+        ]
+        ranges.append(np.median(ranged))
+    assert ranges[1] / ranges[0] == pytest.approx(2, abs=0.15)
+    assert detector(image, RadarImage(scan, 1.0), CAM2IMG, radar_age=4) == detector(
+        image, None, CAM2IMG
+    )
+
+
+def test_a_live_turn_is_de_skewed():
+    scan = np.zeros((513, 513), np.uint8)
+    scan[56, 257] = 255  # 400 m off and just to starboard, so swept a whole turn before its end
+    camera, level = dict(cam2img=CAM2IMG, width=256), mount_pose([0, 0, 0], [0, 0, 0], CAMERA_AXES)
+    (point,) = RadarImage(scan, 2.0, speed=5, turn_rate=3).points(camera, level, np.zeros(4), 0.5)
+    expected = (400 + 2j) * np.exp(-1j * np.radians(4.5)) - 7.5 * np.exp(-1j * np.radians(2.25))
+    assert point[[0, 1, 2, 4]] == pytest.approx([expected.imag, 2.6, expected.real, 1.5], abs=0.05)
+
+
+def test_bearings_are_from_the_bow_and_places_on_the_chart(detector):
+    frame, cam2body = view(300), mount_pose([0, 0, 0], [30, 0, 0], CAMERA_AXES)
+    cam2world = mount_pose([100, 200, 0], [90, 0, 0], np.eye(3)) @ cam2body
+    target = detector(frame.image, frame.radar, CAM2IMG, cam2world=cam2world, cam2body=cam2body)[0]
+    x, _, z = target.box_3d[:3]
+    assert target.relative_bearing == pytest.approx((30 + np.degrees(np.arctan2(x, z))) % 360)
+    assert complex(target.north, target.east) == pytest.approx(
+        100 + 200j + complex(z, x) * np.exp(1j * np.radians(120))
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (dict(image=np.zeros((128, 256, 3))), "uint8"),
+        (dict(image=np.zeros((256, 512, 3), np.uint8)), "intrinsics of the image as it is passed"),
+        (dict(radar=np.zeros((5, 3))), "x, y, z, intensity"),
+        (dict(water_plane=[0, -1, 0, 3]), "unit vector down"),
+        (dict(cam2world=2 * np.eye(4)), "cam2world"),
+    ],
+)
+def test_mistakes_are_named(detector, change, words):
+    with pytest.raises(UserError, match=words):
+        detector(**{**vars(view(5)), **change})
+
+
+def test_predict_skips_an_unreadable_frame_and_track_takes_its_output(raw, trained, tmp_path, gfpp):
+    sequence = shutil.copytree(
+        raw / "sim0000", tmp_path / "raw", ignore=shutil.ignore_patterns("lidar")
+    )
+    gfpp("convert", "pohang", sequence, "--out", tmp_path / "infos")
+    (sequence / "stereo/left_images/000102.png").write_bytes(b"cut")
+    outputs = "--out", tmp_path / "t.jsonl", "--video", tmp_path / "v.mp4", "--threshold", 0.001
+    assert "6 frames; 1 frames skipped" in gfpp(
+        "predict", trained[0], trained[1] / "best.pth", "--data", tmp_path / "infos", *outputs
+    )
+    assert cv2.VideoCapture(str(tmp_path / "v.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 6
+    line, frame = (
+        json.loads((tmp_path / "t.jsonl").read_text().splitlines()[0]),
+        all_frames(tmp_path / "infos")[0],
+    )
+    assert line["own_ship"]["north"] == frame["cam2world"][0][3] and line[
+        "origin"
+    ] == pytest.approx([36.02, 129.38], abs=1e-3)
+    gfpp("track", tmp_path / "t.jsonl", "--nmea", tmp_path / "a.nmea")
+    assert (tmp_path / "a.nmea").read_text().count("$RATTM,00,")

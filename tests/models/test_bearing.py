@@ -1,0 +1,75 @@
+import math
+
+import pytest
+import torch
+from mmdet3d.registry import MODELS
+
+from gaussianfusion.models.associators.bearing import Mixture
+from gaussianfusion.models.associators.profile import BINS, REACH, STEP, range_profile
+from helpers import METAINFO, crowd, make_objects, make_scene, make_truth
+
+
+def test_profiles_equal_one_object_at_a_time():
+    objects, scene = crowd()
+    profile = range_profile(objects, scene, {})
+    for b, k in torch.cartesian_prod(torch.arange(2), torch.arange(7)).tolist():
+        x1, _, x2, _ = objects.boxes[b, k].tolist()
+        half, bins = (x2 - x1) / 400, {}
+        for x, _, z, _ in scene.radar[b, scene.radar_mask[b]].tolist():
+            across, flank = x / z - ((x1 + x2) / 2 - 120) / 200, math.radians(2.5)
+            if abs(across) < half + max(half / 2, flank) and -0.6 - flank <= x / z < 0.68 + flank:
+                index = int((math.log(z / objects.depths[b, k]) + REACH) / STEP)
+                bins.setdefault(index, []).append((z, across))
+        assert profile.filled[b, k].tolist() == [index in bins for index in range(BINS)]
+        for index, echoes in bins.items():
+            assert profile.depths[b, k, index] == pytest.approx(min(echoes)[0])
+            edges = torch.tensor([-1, -1 / 3, 1 / 3, 1]) * half
+            zones = torch.bucketize(torch.tensor(echoes)[:, 1].contiguous(), edges).bincount(
+                minlength=5
+            )
+            torch.testing.assert_close(profile.features[b, k, index, :5], zones.log1p())
+
+
+def test_a_boat_is_never_averaged_with_the_shore_and_the_interval_holds_90_percent():
+    weights, depths = torch.tensor([[[0.05, 0.4, 0.55]]]), torch.tensor([[[300.0, 900, 200]]])
+    mixture = Mixture(weights.log(), depths, torch.tensor([[[50.0, 5, 2]]]))
+    assert mixture.median().item() == 2
+    assert mixture.half_width(depths[..., 2]).item() == pytest.approx(
+        700 + 5 * math.log(2), rel=0.03
+    )
+    alone = Mixture(torch.zeros(1, 1, 1), depths[..., :1], torch.full((1, 1, 1), 2.0))
+    assert alone.half_width(depths[..., 0]).item() == pytest.approx(2 * math.log(10), rel=0.03)
+
+
+@pytest.mark.parametrize("column", [6, 128, 250])
+def test_moving_the_echo_moves_the_depth_far_outside_a_frustum(column):
+    net = MODELS.build(dict(type="BearingAssociator", metainfo=METAINFO)).eval()
+    torch.nn.init.constant_(net.no_echo[-1].bias, -3)
+    objects = make_objects([[[column - 4, 67, column + 4, 70]]], [[100]])
+    for z in (50, 220):
+        found = net(
+            objects, make_scene([[[(column - 120) / 200 * z, 2, z, 0]]]), torch.full((1, 1), 0.1)
+        )
+        assert found.valid.item() and found.depths.item() == pytest.approx(z, rel=0.03)
+
+
+def test_every_part_learns_from_the_start_and_empty_frames_are_harmless():
+    settings = dict(
+        associator=dict(type="BearingAssociator"), metainfo=METAINFO, in_channels=6, hidden=16
+    )
+    head, (objects, scene) = MODELS.build(dict(settings, type="BearingHead")), crowd()
+    head.set_priors(scene, make_truth(objects))
+    features = torch.randn(2, 6, 32, 64)
+    sum(head.loss(features, scene, make_truth(objects)).values()).backward()
+    assert [name for name, p in head.named_parameters() if not p.grad.abs().max() > 0] == []
+    nothing = objects._replace(
+        valid=torch.zeros(2, 7).bool(), scores=torch.zeros(2, 7), boxes=torch.zeros(2, 7, 4)
+    )
+    sum(
+        head.loss(
+            features,
+            make_scene(torch.zeros(2, 1, 4), torch.zeros(2, 1).bool()),
+            make_truth(nothing),
+        ).values()
+    ).backward()
+    assert all(p.grad.isfinite().all() for p in head.parameters())
