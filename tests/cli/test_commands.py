@@ -24,11 +24,13 @@ def test_tools_work_from_any_folder_and_beside_another_projects_package(tmp_path
     assert "data/pohang" in done.stderr and "gfpp convert pohang" in done.stderr
 
 
-def test_mistakes_get_one_message(tiny, tmp_path, refused):
+def test_mistakes_get_one_message(trained, tiny, tmp_path, refused):
     run = "--data", tiny, "--work-dir", tmp_path
     assert "small/centernet" in refused("train", "centrenet", *run)
     assert "KEY=VALUE" in refused("train", "centernet", *run, "--cfg-options", "lr")
-    assert "train, val" in refused("test", "small/centernet", "a.pth", *run, "--split", "tset")
+    assert "train, val" in refused(
+        "test", "small/centernet", trained[1] / "best.pth", *run, "--split", "tset"
+    )
     assert "camera_front" in refused("convert", "astyx", tmp_path, "--out", tmp_path)
 
 

@@ -66,7 +66,8 @@ def assert_same(first, second, count=10):
 
 
 def test_detector_test_and_predict_give_the_same_boxes(trained, tiny, tmp_path, gfpp):
-    config, checkpoint = trained[0], trained[1] / "best.pth"
+    # The packaged config is for a wider input, so the width has to come from the checkpoint.
+    config, checkpoint = "small/gfpp_dynamic", trained[1] / "best.pth"
     gfpp("test", config, checkpoint, "--data", tiny, "--work-dir", tmp_path)
     gfpp(
         "predict",

@@ -52,7 +52,6 @@ def test_real_autoferry_radar(samples, tmp_path):
     held, changes, tracks, detections = zip(
         *map(score_autoferry, sorted(tmp_path.glob("*/scenario*")))
     )
-    print(np.concatenate(held).mean(), changes, sum(tracks) / sum(detections))
     assert len(held) == 5 and np.concatenate(held).mean() >= 0.88
     assert max(map(max, changes)) <= 2 and sum(tracks) / sum(detections) <= 1.3
 

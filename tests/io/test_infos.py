@@ -60,6 +60,7 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path):
         "1.5\t2\n3\t-4e1\n",
         "\ufeffLog of 3 May\r\n\r\ntime,value\r\n1.5,2\r\n,\r\n3,-40",
         '"time";"value"\n"1,5";"2"\n"3";"-40,0"\n',
+        "note,B (m),A\nfine,2,1.5\n,-40,3\n",
         "  1.5   2 # first\n\n3 -40\n",
     ],
 )

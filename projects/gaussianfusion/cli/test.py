@@ -17,8 +17,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> dict | None:
     cfg = options.run_config(args)
     from gaussianfusion.engine import launch
+    from gaussianfusion.engine.checkpoints import read_checkpoint
 
     cfg.test_split = args.split or cfg.test_split
+    if "input_width" not in options.cfg_options(args):
+        trained = read_checkpoint(args.checkpoint).get("meta", {})
+        cfg.input_width = trained.get("input_width", cfg.input_width)
     if args.show_dir:
         cfg.test_evaluator.show_dir = args.show_dir
     metrics = launch.test(cfg, args.checkpoint)

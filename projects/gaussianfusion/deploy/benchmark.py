@@ -29,7 +29,7 @@ from gaussianfusion.models.detector import FusionDetector
 from gaussianfusion.models.structures import Objects, Scene, Truth
 
 WIDTH, HEIGHT, ECHOES, CROWDED = 1024, 544, 300, 4096
-_CAM2IMG, _PLANE = [[907.0, 0, 512], [0, 907, 272], [0, 0, 1]], [0.0, 1, 0, 3]
+_CAM2IMG, _PLANE = np.array([[907, 0, 512], [0, 907, 272], [0, 0, 1]]), np.array([0, 1, 0, 3])
 _Job = Callable[[], object]
 
 

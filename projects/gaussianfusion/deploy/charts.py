@@ -70,19 +70,14 @@ class NmeaEncoder:
         sentences = self._own(line, clock, own_velocity) if self.own_ship else []
         live = {t["id"]: t for t in line["targets"] if t["status"] != "lost"}
         # Whatever the plotter was shown and is gone must be told lost, or it stays on the chart.
-        gone = [dict(track, status="lost") for key, track in self._sent.items() if key not in live]
-        for track in sorted(live.values(), key=lambda track: track["range"]):
-            free = (
-                [
-                    n % 100
-                    for n in range(self._next, self._next + 100)
-                    if n % 100 not in self._numbers.values()
-                ]
-                if track["id"] not in self._numbers
-                else []
-            )
-            if free:
-                self._numbers[track["id"]], self._next = free[0], free[0] + 1
+        gone: list[dict] = [
+            dict(track, status="lost") for key, track in self._sent.items() if key not in live
+        ]
+        free = [n % 100 for n in range(self._next, self._next + 100)]
+        free = [number for number in free if number not in self._numbers.values()]
+        waiting = sorted(live.keys() - self._numbers.keys(), key=lambda key: live[key]["range"])
+        for key, number in zip(waiting, free):
+            self._numbers[key], self._next = number, number + 1
         self._sent = {key: track for key, track in live.items() if key in self._numbers}
         sentences += [self._ttm(line, track, clock) for track in (*self._sent.values(), *gone)]
         for track in gone:

@@ -3,6 +3,7 @@
 import json
 import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -54,7 +55,7 @@ def export(model: FusionDetector, card: Card, out: Path) -> None:
     shapes = {name: free if name in ("image", "radar", "radar_mask") else None for name in example}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        program = torch.onnx.export(
+        program: Any = torch.onnx.export(
             network,
             kwargs=example,
             output_names=list(network(**example)),

@@ -51,6 +51,7 @@ def load_model(config: str | Path, checkpoint: Path) -> tuple[FusionDetector, Ca
     checkpoints.check_settings(meta["model"], read_config(config).model, checkpoint)
     model, card = build_model(config, meta["dataset_meta"], meta["progress"].get("score_threshold"))
     checkpoints.load_weights(model, content["state_dict"], checkpoint)
+    card["input_width"] = meta["input_width"]
     return model, card
 
 

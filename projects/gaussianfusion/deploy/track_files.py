@@ -72,11 +72,12 @@ def track(
             f"{targets}: give --out, --geojson or --nmea, each a file other than this one."
         )
     tracker, encoder = Tracker(max_coast), charts.NmeaEncoder(own_ship)
-    confirmed, recording, previous, due = set(), None, None, time.monotonic()
+    confirmed: set[int] = set()
+    recording, previous, due = None, 0.0, time.monotonic()
     with ExitStack() as stack:
-        lines = out and stack.enter_context(atomic_text(out))
-        collection = geojson and stack.enter_context(atomic_text(geojson))
-        send, separator = nmea and _nmea_sink(nmea, stack), ""
+        lines = stack.enter_context(atomic_text(out)) if out else None
+        collection = stack.enter_context(atomic_text(geojson)) if geojson else None
+        send, separator = _nmea_sink(nmea, stack) if nmea else None, ""
         if collection:
             collection.write('{"type": "FeatureCollection", "features": [')
         for place, line in tqdm(read_lines(targets), "tracking", unit="frame"):
@@ -96,11 +97,13 @@ def track(
                 time.sleep(max(0, due - time.monotonic()))
             if lines:
                 lines.write(format_line(line))
-            for feature in charts.features(line) if collection else ():
-                collection.write(f"{separator}\n{json.dumps(feature)}")
-                separator = ","
-            for sentence in encoder(line, tracker.own_velocity) if send else ():
-                send(sentence)
+            if collection:
+                for feature in charts.features(line):
+                    collection.write(f"{separator}\n{json.dumps(feature)}")
+                    separator = ","
+            if send:
+                for sentence in encoder(line, tracker.own_velocity):
+                    send(sentence)
         if recording is None:
             raise UserError(f"{targets}: the file is empty. Make it with `gfpp predict`.")
         if collection:

@@ -16,7 +16,7 @@ from gaussianfusion.errors import UserError
 MAX_TARGETS = 1000
 _DEFAULT_DEVIATION, _LEAST_DEVIATION = 6.0, 0.5
 _GATE = 16.0
-_CONFIRM_HITS, _CONFIRM_SECONDS, _TENTATIVE_SECONDS = 3, 1.0, 3.5
+_CONFIRM_SECONDS, _TENTATIVE_SECONDS, _SLOWEST_SENSOR = 1.0, 2.0, 5.0
 # A detector's errors last: this many seconds of frames count as one sighting.
 _BEARING_SECONDS, _CAMERA_RANGE_SECONDS = 0.5, 4.0
 _OWN_SECONDS = 3.0
@@ -30,6 +30,7 @@ class _Track:
     seen: float
     last: Mapping[str, Any]  # the sighting
     hits: int = 1
+    frames: int = 1  # since it was born
     confirmed: bool = False
     radar_time: float | None = None  # of the last turn whose range was used
 
@@ -90,20 +91,25 @@ class Tracker:
             )
         if self._tracks:
             self._beliefs = self._beliefs.predicted(time - self._time)
+        # A slow sensor always gets one more look before a track is given up.
+        least = max(_TENTATIVE_SECONDS, min(time - self._time, _SLOWEST_SENSOR))
         self._time = time
+        for track in self._tracks:
+            track.frames += 1
         if own_ship:
             self._own.append((time, own_ship["north"], own_ship["east"]))
             while len(self._own) > 2 and time - self._own[0][0] > _OWN_SECONDS:
                 self._own.popleft()
-        lost = np.array([time - track.seen > self._patience(track) for track in self._tracks], bool)
+        lost = np.array(
+            [time - track.seen > max(least, self._patience(track)) for track in self._tracks], bool
+        )
         reports = self._report(np.flatnonzero(lost), own_ship, lost=True)
         self._keep(~lost)
         self._absorb(sightings, own_ship)
         return self._report(np.arange(len(self._tracks)), own_ship) + reports
 
     def _patience(self, track: _Track) -> float:
-        held = track.seen - track.born
-        return max(_TENTATIVE_SECONDS, min(self.max_coast, 2 * held) * track.confirmed)
+        return min(self.max_coast, 2 * (track.seen - track.born)) * track.confirmed
 
     def _keep(self, kept: np.ndarray) -> None:
         self._tracks, self._beliefs = (
@@ -125,7 +131,8 @@ class Tracker:
             places - means[:, None, :2], covariances[:, None, :2, :2] + noises
         )
         # Confirmed tracks choose first, or a stray sighting would soon steal a boat from its track.
-        free, pairs = np.arange(len(sightings)), []
+        free = np.arange(len(sightings))
+        pairs: list[tuple[int, int]] = []
         for confirmed in (True, False):
             rows = np.flatnonzero([track.confirmed == confirmed for track in self._tracks])
             gated = distances[np.ix_(rows, free)] < _GATE
@@ -179,7 +186,7 @@ class Tracker:
             along = max(1.0, _CAMERA_RANGE_SECONDS / elapsed)
         track.seen, track.last, track.hits = self._time, sighting, track.hits + 1
         track.confirmed |= (
-            track.hits >= _CONFIRM_HITS and self._time - track.born >= _CONFIRM_SECONDS
+            2 * track.hits > track.frames and self._time - track.born >= _CONFIRM_SECONDS
         )
         if not own_ship:
             return noise * along

@@ -1,13 +1,13 @@
 """Finding and reading configs."""
 
+from importlib.resources import files
 from pathlib import Path
 
 from mmengine.config import Config
 
-import gaussianfusion.configs
 from gaussianfusion.errors import UserError
 
-PACKAGED = Path(gaussianfusion.configs.__file__).parent
+PACKAGED = Path(str(files("gaussianfusion.configs") / "centernet.py")).parent
 
 
 def find_config(name: str | Path) -> Path:

@@ -45,7 +45,7 @@ def undistort(pixels: ArrayLike, cam2img: ArrayLike, distortion: ArrayLike | Non
         miss = pixels - distort(guess, matrix, lens)
         if not np.abs(miss).max() > 1e-3:
             break
-        guess += miss
+        guess = guess + miss
     return guess
 
 

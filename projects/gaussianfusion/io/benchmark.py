@@ -34,7 +34,7 @@ class BenchmarkImage(TypedDict):
     calib: NotRequired[Annotated[list[Vector4], Field(min_length=3, max_length=3)]]
     distortion: NotRequired[schema.Distortion]
     radar_pc: NotRequired[list[list[float | None]]]
-    trans_matrix: NotRequired[list[Vector4]]
+    trans_matrix: NotRequired[list[list[float | None]]]
     water_plane: NotRequired[Vector4]
     sequence: NotRequired[str]
     timestamp: NotRequired[FiniteFloat]

@@ -20,8 +20,10 @@ from gaussianfusion.io.files import (
     write_bytes,
 )
 from gaussianfusion.io.schema import CAMERA, FORMAT_VERSION, Frame, Infos, Metainfo, RadarPoints
+from gaussianfusion.io.splits import GAP
 
 UNLABELLED = "unlabelled"
+_OUR_SPLITS = "train", "val", "test", GAP, UNLABELLED
 POINTS = "radar_points"
 MAX_ECHOES = 65536
 _SCHEMA = TypeAdapter(Infos)
@@ -95,8 +97,8 @@ def write_infos(root: Path, metainfo: Metainfo, splits: Mapping[str, list[Frame]
     checked = {p: _validate(Infos(metainfo=metainfo, data_list=f), p) for p, f in paths.items()}
     for path, infos in checked.items():
         write_bytes(path, pickle.dumps(infos, protocol=4))
-    for path in set(root.glob("infos_*.pkl")) - set(paths):
-        path.unlink()
+    for path in {infos_path(root, split) for split in _OUR_SPLITS} - set(paths):
+        path.unlink(missing_ok=True)
 
 
 def relative_path(path: Path, root: Path) -> str:

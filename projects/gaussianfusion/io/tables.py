@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from gaussianfusion.errors import UserError
 from gaussianfusion.io.files import read_text
 
 Rows = list[tuple[int, list[str]]]
+_SHORT_NAMES = dict(timestamp="time", lat="latitude", lon="longitude", filename="file")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
 
 
@@ -27,22 +29,39 @@ def _fields(line: str) -> list[str]:
     return fields
 
 
-def read_rows(path: Path, columns: str) -> Rows:
-    """The data rows of a table with their line numbers. Each starts with a number.
+def _named_order(fields: list[str], names: list[str], needed: int) -> list[int] | None:
+    """Where each column is, if these fields are a header that names all that are needed."""
+    given = [re.split(r"[\s(\[]", field.lower())[0] for field in fields]
+    given = [_SHORT_NAMES.get(name, name) for name in given]
+    present = list(takewhile(given.__contains__, (name.strip("[]").lower() for name in names)))
+    return [given.index(name) for name in present] if len(present) >= needed else None
 
-    Blank lines, `#` comments, and a title or header above the data are skipped. `columns` names
-    the fields that a row has, separated by spaces; those in brackets are optional.
+
+def read_rows(path: Path, columns: str) -> Rows:
+    """The data rows of a table with their line numbers.
+
+    `columns` names the fields that a row has, separated by spaces; those in brackets are optional.
+    Blank lines, `#` comments and a title are skipped. Under a header with these names the
+    columns are taken by name, and otherwise by position.
     """
     names = columns.split()
     needed = sum(not name.startswith("[") for name in names)
     rows: Rows = []
+    order, width = None, len(names)
     for number, line in enumerate(read_text(path).splitlines(), 1):
         fields = _fields(re.sub(r"(^|\s)#.*", "", line))
-        if not fields or (not rows and not _NUMBER.match(fields[0])):
+        if not fields:
             continue
-        if not needed <= len(fields) <= len(names):
+        if not rows and order is None and not _NUMBER.match(fields[0]):
+            if order := _named_order(fields, names, needed):
+                width = len(fields)
+            continue
+        count = len(fields)
+        if order:
+            fields = [fields[index] for index in takewhile(count.__gt__, order)]
+        if len(fields) < needed or count > width:
             raise UserError(
-                f"{path}, line {number}: {len(fields)} fields, but a row is `{columns}`. "
+                f"{path}, line {number}: {count} fields, but a row is `{columns}`. "
                 "Correct or delete the line; if the file is cut short, copy it again."
             )
         rows.append((number, fields))

@@ -1,11 +1,12 @@
 """Any timm backbone, by name."""
 
 import logging
-from typing import Any
+from typing import cast
 
 import timm
 from mmdet3d.registry import MODELS
 from mmengine.model import BaseModule
+from timm.models import FeatureInfo
 from torch import Tensor
 
 from gaussianfusion.errors import UserError
@@ -24,15 +25,16 @@ class TimmBackbone(BaseModule):
         super().__init__()
         self.name, self.pretrained = name, pretrained
         try:
-            self.net: Any = timm.create_model(name, features_only=True)
-            strides = self.net.feature_info.reduction()
+            self.net = timm.create_model(name, features_only=True)
+            info = cast(FeatureInfo, self.net.feature_info)
+            strides = info.reduction()
             self.levels = [strides.index(stride) for stride in _STRIDES]
         except (RuntimeError, ValueError) as error:
             raise UserError(
                 f"Backbone {name!r}: {error}. In the config, name a timm model that has feature "
                 "maps at strides 4, 8, 16 and 32."
             ) from None
-        self.out_channels = [self.net.feature_info.channels()[level] for level in self.levels]
+        self.out_channels = [info.channels()[level] for level in self.levels]
 
     def init_weights(self) -> None:
         if not self.pretrained:
