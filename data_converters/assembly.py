@@ -14,9 +14,10 @@ from scipy.spatial.transform import Rotation
 
 from gaussianfusion.converters.recording import Recording
 from gaussianfusion.errors import UserError
-from gaussianfusion.geometry.trajectory import Trajectory
+from gaussianfusion.geometry.trajectory import MAX_GAP, Trajectory
 from gaussianfusion.geometry.water import level_plane
 from gaussianfusion.io import benchmark, infos, schema
+from gaussianfusion.io.frame_index import image_key
 from gaussianfusion.io.schema import CAMERA, Frame
 from gaussianfusion.io.splits import split_frames
 from gaussianfusion.machine import map_on_all_cores
@@ -95,7 +96,8 @@ def convert_recordings(
     headers: dict[Path, benchmark.Benchmark] = {}
     names, reach, count = {recording.name for recording in recordings}, 0.0, 0
     for recording in recordings:
-        labels = _read_labels(recording, options.labels or recording.labels, headers, names)
+        path = options.labels or recording.labels
+        labels = _read_labels(recording, path, headers, names)
         frames, notes = _make_frames(recording, set(labels), out, options, jobs)
         for index, frame in frames.items():
             frame["sample_idx"], count = count, count + 1
@@ -103,6 +105,7 @@ def convert_recordings(
                 unlabelled.append(frame)
                 continue
             image, annotations, categories = labels[index]
+            annotations = benchmark.rescaled(annotations, image, frame, path or out)
             benchmark.set_labels(frame, annotations, categories)
             chosen = "split" in image and not (options.val or options.test)
             (fixed.setdefault(image["split"], []) if chosen else labelled).append(frame)
@@ -120,6 +123,13 @@ def convert_recordings(
     for _ in map_on_all_cores(_write_points, jobs, len(jobs), "radar turns"):
         pass
     infos.write_infos(out, metainfo, splits)
+    if (out / "labels.json").exists() and not options.labels:
+        print(
+            f"The labels in {out / 'labels.json'} are not in the new infos. Run `gfpp label` "
+            f"again, or bring them back with: gfpp convert labels {out / 'labels.json'} "
+            f"--out {out}",
+            file=sys.stderr,
+        )
     _remove_stale_points(out, [frame for members in splits.values() for frame in members])
     print(", ".join(f"{name}: {len(f)}" for name, f in splits.items() if f), file=sys.stderr)
 
@@ -155,7 +165,7 @@ def _read_labels(
     content = headers[path]
     annotations = benchmark.by_image(content["annotations"])
     _, categories = benchmark.category_labels(content["categories"])
-    indices = {file.stem: index for index, file in enumerate(recording.camera.paths)}
+    indices = {image_key(file.name): index for index, file in enumerate(recording.camera.paths)}
     shared, found, strays = path != recording.labels, {}, 0
     for image in content["images"]:
         name = PureWindowsPath(image.get("file_name", ""))
@@ -168,8 +178,8 @@ def _read_labels(
             )
         if shared and owner not in (None, recording.name):
             continue
-        if name.stem in indices:
-            found[indices[name.stem]] = image, annotations.get(image["id"], []), categories
+        if (key := image_key(name.name)) in indices:
+            found[indices[key]] = image, annotations.get(image["id"], []), categories
         else:
             strays += 1
     if strays:
@@ -210,6 +220,11 @@ def _choose(
 
 def _no_overlap(recording: Recording, sensor: str, times: np.ndarray) -> UserError:
     own = recording.camera.times
+    if times[0] < own[-1] and own[0] < times[-1]:
+        return UserError(
+            f"{recording.name}: the {sensor} runs with the camera, but no image has it close "
+            f"enough in time. Poses may be {MAX_GAP:g} s apart at most; see also --max-radar-age."
+        )
     return UserError(
         f"{recording.name}: the camera ({own[0]:.1f} to {own[-1]:.1f} s) and the {sensor} "
         f"({times[0]:.1f} to {times[-1]:.1f} s) never run together. Put both on one clock, in "

@@ -171,7 +171,7 @@ def _add_radar(recording: Recording, folder: Path, radar: _Radar) -> None:
     table = _table(folder, "radar")
     periods = turn_periods(ends) * (radar.layout != "points")
     for (line, fields), end, period, path in zip(rows, ends, periods, paths):
-        reach = to_numbers(table, [(line, fields)], [2]).item() if len(fields) > 2 else radar.range
+        reach = to_numbers(table, [(line, fields)], [2]).item() if any(fields[2:3]) else radar.range
         orientation = fields[3].lower() if len(fields) > 3 else radar.orientation
         # Radars show their range in miles, and a number that small is no range in metres.
         if reach is None or reach < 25 or orientation not in _ORIENTATIONS:

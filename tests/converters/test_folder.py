@@ -160,3 +160,36 @@ def test_mistakes_are_named(tmp_path, refused, file, old, new, words):
     (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
     message = refused("convert", "folder", tmp_path, "--out", tmp_path / "out")
     assert file in message and words in message
+
+
+def test_headers_decide_what_a_column_is(tmp_path, gfpp, refused):
+    workboat(tmp_path, "points")
+    arguments = "convert", "folder", tmp_path, "--out", tmp_path / "out"
+    rig = json.loads((tmp_path / "rig.json").read_text())
+    (tmp_path / "rig.json").write_text(
+        json.dumps(dict(rig, radar=dict(layout="points", range=926)))
+    )
+    rows = [line.split(";") for line in (tmp_path / "radar.csv").read_text().splitlines()]
+    (tmp_path / "radar.csv").write_text("\n".join(f"{f},{t},{up}" for t, f, _, up in rows))
+    poses = [f"{START + t},-10,{54.5 + 5 * t / 111306:.8f},0,{20 + 3 * t}" for t in range(-3, 6)]
+    (tmp_path / "poses.csv").write_text("\n".join(["time,lon,lat,cog,hdg", *poses]))
+    gfpp(*arguments)
+    assert_the_post_is_in_place(tmp_path / "out")
+    (tmp_path / "poses.csv").write_text("\n".join(["time,lon,lat,cog,sog", *poses]))
+    assert "no `heading`" in refused(*arguments)
+
+
+def test_2d_labels_on_a_resized_copy_are_scaled_scored_by_name_and_never_lost(tmp_path, gfpp):
+    workboat(tmp_path, "points")
+    images = [dict(id=9 - n, file_name=f"frame_{n:06d}.png", width=128, height=64) for n in (0, 1)]
+    labels = [dict(image_id=9, category_id=4, bbox=[10, 20, 30, 10])]
+    content = dict(images=images, annotations=labels, categories=[dict(id=4, name="boat")])
+    (tmp_path / "labels.json").write_text(json.dumps(content))
+    out = tmp_path / "out"
+    gfpp("convert", "folder", tmp_path, "--out", out, "--no-radar")
+    assert all_frames(out)[0]["cam_instances"]["CAM_FRONT"][0]["bbox"] == [20, 40, 80, 60]
+    gfpp("label", out, "--boxes", tmp_path / "labels.json")
+    assert len(list(out.glob("given_labels_*.json"))) == 1
+    labels[0]["bbox"] = [20, 40, 60, 20]
+    (tmp_path / "truth.json").write_text(json.dumps(content))
+    assert json.loads(gfpp("score", tmp_path / "truth.json", out / "labels.json"))["mAP"] == 1

@@ -17,6 +17,7 @@ from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.boxes import wrap_angle
 from gaussianfusion.io import schema
 from gaussianfusion.io.files import read_json, validate
+from gaussianfusion.io.frame_index import image_key
 from gaussianfusion.io.schema import CAMERA, Frame, Instance, Metainfo, Positive, Vector3, Vector4
 
 
@@ -116,11 +117,47 @@ def read_results(path: Path, truth: Benchmark) -> list[Annotation]:
     """A list of detections, or a file of model-made labels, whose confidence is their score."""
     content = read_json(path)
     if isinstance(content, dict):
-        labels = [item for item in read_benchmark(path)["annotations"] if not item.get("iscrowd")]
-        content = [{"score": item.get("confidence", 1.0), **item} for item in labels]
+        content = _as_results(read_benchmark(path), truth, path)
     results = validate(_RESULTS, content, path)
     _check_references(results, truth, path)
     return results
+
+
+def _as_results(labels: Benchmark, truth: Benchmark, path: Path) -> list[dict]:
+    """Two label files number their images and classes apart, so those are paired by name."""
+    known: dict[str, list[BenchmarkImage]] = {}
+    for image in truth["images"]:
+        known.setdefault(image_key(image.get("file_name", "")), []).append(image)
+    ids = {}
+    for image in labels["images"]:
+        twins = known.get(image_key(image.get("file_name", "")), [])
+        twins = [t for t in twins if t.get("sequence") in (None, image.get("sequence"))]
+        if len(twins) > 1 or (twins and twins[0]["id"] in ids):
+            raise UserError(
+                f"{path}: several images are named like {image.get('file_name')}. Give each image "
+                "of both files a `sequence`."
+            )
+        ids.update({twin["id"]: image["id"] for twin in twins})
+    images, names = (
+        {own: twin for twin, own in ids.items()},
+        {c["name"]: c["id"] for c in truth["categories"]},
+    )
+    only = truth["categories"][0]["id"] if len(names) == 1 else None
+    classes = {c["id"]: names.get(c["name"], only) for c in labels["categories"]}
+    if not images or None in classes.values():
+        raise UserError(
+            f"{path}: its images or classes are not named as the truth's. Check the two files."
+        )
+    return [
+        {
+            "score": a.get("confidence", 1.0),
+            **a,
+            "image_id": images[a["image_id"]],
+            "category_id": classes[a["category_id"]],
+        }
+        for a in labels["annotations"]
+        if not a.get("iscrowd") and a["image_id"] in images
+    ]
 
 
 def _check_references(annotations: list[Annotation], truth: Benchmark, path: Path) -> None:
@@ -185,6 +222,30 @@ def by_image(annotations: list[Annotation]) -> dict[int, list[Annotation]]:
     for annotation in annotations:
         groups.setdefault(annotation["image_id"], []).append(annotation)
     return groups
+
+
+def box_scale(
+    frame: Frame | None, width: float | None, height: float | None, path: Path
+) -> np.ndarray:
+    """What takes corners (4,) drawn on a resized copy of a frame to the original's pixels."""
+    if frame is None or not width or not height:
+        return np.ones(4)
+    camera = frame["images"][CAMERA]
+    scale = np.array([camera["width"] / width, camera["height"] / height] * 2)
+    if abs(scale[0] / scale[1] - 1) > 0.01:
+        raise UserError(
+            f"{path}: drawn on {width:g} x {height:g} images, but the camera's are "
+            f"{camera['width']} x {camera['height']}. Label the uncropped images."
+        )
+    return scale
+
+
+def rescaled(
+    annotations: list[Annotation], image: BenchmarkImage, frame: Frame, path: Path
+) -> list[Annotation]:
+    """An image's annotations in the pixels of its frame."""
+    scale = box_scale(frame, image.get("width"), image.get("height"), path)
+    return [{**item, "bbox": tuple((scale * item["bbox"]).tolist())} for item in annotations]
 
 
 def set_labels(frame: Frame, annotations: list[Annotation], labels: dict[int, int]) -> None:

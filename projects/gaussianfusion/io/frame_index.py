@@ -6,8 +6,9 @@ from gaussianfusion.errors import UserError
 from gaussianfusion.io.schema import CAMERA, Frame
 
 
-def _key(name: str) -> str:
-    stem = PureWindowsPath(name).stem.lower()
+def image_key(name: str) -> str:
+    """What two names of one image share. CVAT calls a video's frames frame_000012."""
+    stem = PureWindowsPath(name).stem.lower().removeprefix("frame_")
     return str(int(stem)) if stem.isdecimal() else stem
 
 
@@ -24,7 +25,7 @@ class FrameIndex:
             raise UserError(f"No sequence {sequence!r}. Choose among {sorted(self.sequences)}.")
         self.frames: dict[str, list[Frame]] = {}
         for frame in frames:
-            self.frames.setdefault(_key(frame["images"][CAMERA]["img_path"]), []).append(frame)
+            self.frames.setdefault(image_key(frame["images"][CAMERA]["img_path"]), []).append(frame)
 
     def sequence_of(self, name: str = "") -> str | None:
         """The one that the user named, or else a folder of the image, or else of the file."""
@@ -33,7 +34,9 @@ class FrameIndex:
 
     def find(self, name: str, sequence: str | None = None) -> Frame | None:
         sequence = sequence or self.sequence_of(name)
-        found = [f for f in self.frames.get(_key(name), []) if sequence in (None, f["sequence"])]
+        found = [
+            f for f in self.frames.get(image_key(name), []) if sequence in (None, f["sequence"])
+        ]
         if len(found) > 1:
             raise UserError(
                 f"{self.source}: {name} could be of {found[0]['sequence']} or of "

@@ -1,11 +1,23 @@
 """A converted folder's labels as one editable file, out and back in."""
 
+import contextlib
+import json
+import sys
+import zlib
 from pathlib import Path
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.io import benchmark
+from gaussianfusion.io.files import write_json
 from gaussianfusion.io.frame_index import FrameIndex
-from gaussianfusion.io.infos import UNLABELLED, list_splits, read_infos, relative_path, write_infos
+from gaussianfusion.io.infos import (
+    POINTS,
+    UNLABELLED,
+    list_splits,
+    read_infos,
+    relative_path,
+    write_infos,
+)
 from gaussianfusion.io.schema import CAMERA, Frame, Metainfo
 from gaussianfusion.io.splits import split_frames
 
@@ -26,10 +38,16 @@ def rebase(frame: Frame, root: Path, out: Path) -> None:
     """Make a frame of the folder `root` one of `out`. Its files stay where they are."""
     for image in frame["images"].values():
         image["img_path"] = relative_path(root / image["img_path"], out)
-    if "radar_points" in frame:
-        frame["radar_points"]["radar_path"] = relative_path(
-            root / frame["radar_points"]["radar_path"], out
-        )
+    if entry := frame.get("radar_points"):
+        points, link = root / entry["radar_path"], out / POINTS / f"{frame['sample_idx']}.npy"
+        # Converting `root` again removes its old points. A hard link keeps them, where one can be
+        # made.
+        with contextlib.suppress(OSError):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.hardlink_to(points)
+            points = link
+        entry["radar_path"] = relative_path(points, out)
     if "lidar_path" in frame:
         frame["lidar_path"] = relative_path(root / frame["lidar_path"], out)
 
@@ -45,10 +63,22 @@ def export_labels(metainfo: Metainfo, splits: Splits) -> benchmark.Benchmark:
     return content
 
 
+def keep_given_labels(root: Path, content: benchmark.Benchmark) -> None:
+    """Save a folder's labels before they are replaced, unless the lift made them all."""
+    # The lift gives a 2D-only label a confidence of 0.
+    if any(
+        a.get("range_source") in ("given", "none") and a.get("confidence")
+        for a in content["annotations"]
+    ):
+        path = root / f"given_labels_{zlib.crc32(json.dumps(content).encode()):08x}.json"
+        write_json(path, content)
+        print(f"The labels that the folder had are kept in {path}", file=sys.stderr)
+
+
 def import_labels(path: Path, root: Path) -> None:
     """Make this file the folder's labels. Frames that it does not list become unlabelled."""
     content, (metainfo, before) = benchmark.read_benchmark(path), read_folder(root)
-    frames = all_frames(before)
+    frames, earlier = all_frames(before), export_labels(metainfo, before)
     index, annotations = FrameIndex(frames, path), benchmark.by_image(content["annotations"])
     names, labels = benchmark.category_labels(content["categories"])
     named: Splits = {}
@@ -57,7 +87,8 @@ def import_labels(path: Path, root: Path) -> None:
             raise UserError(
                 f"{path}: image {image['id']} is not a frame of {root}. Correct or remove it."
             )
-        benchmark.set_labels(frame, annotations.get(image["id"], []), labels)
+        own = benchmark.rescaled(annotations.get(image["id"], []), image, frame, path)
+        benchmark.set_labels(frame, own, labels)
         named.setdefault(image.get("split", ""), []).append(frame)
     listed = set(map(id, all_frames(named)))
     for split, members in split_frames(named.pop("", [])).items():
@@ -67,4 +98,6 @@ def import_labels(path: Path, root: Path) -> None:
             frame["cam_instances"], frame["ignore_regions"] = {CAMERA: []}, []
             named.setdefault(UNLABELLED, []).append(frame)
     metainfo["categories"] = {name: label for label, name in enumerate(names)}
+    keep_given_labels(root, earlier)
     write_infos(root, metainfo, named)
+    print(", ".join(f"{name}: {len(f)}" for name, f in named.items() if f), file=sys.stderr)

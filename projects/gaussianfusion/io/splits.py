@@ -56,4 +56,6 @@ def _by_stretch(frames: list[Frame]) -> dict[str, list[Frame]]:
     splits: dict[str, list[Frame]] = {}
     for frame, stretch in zip(frames, np.digitize(along, edges)):
         splits.setdefault(("train", GAP, "val", GAP, "test")[stretch], []).append(frame)
+    if "val" not in splits and "test" in splits:
+        splits["val"] = splits.pop("test")
     return splits

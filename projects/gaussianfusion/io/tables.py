@@ -4,7 +4,6 @@ import csv
 import math
 import re
 from collections.abc import Sequence
-from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,9 @@ from gaussianfusion.errors import UserError
 from gaussianfusion.io.files import read_text
 
 Rows = list[tuple[int, list[str]]]
-_SHORT_NAMES = dict(timestamp="time", lat="latitude", lon="longitude", filename="file")
+_SHORT_NAMES = dict(
+    timestamp="time", lat="latitude", lon="longitude", hdg="heading", filename="file"
+)
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
 
 
@@ -29,12 +30,18 @@ def _fields(line: str) -> list[str]:
     return fields
 
 
-def _named_order(fields: list[str], names: list[str], needed: int) -> list[int] | None:
-    """Where each column is, if these fields are a header that names all that are needed."""
+def _named_order(place: str, fields: list[str], columns: str) -> list[int | None] | None:
+    """Where each column is, if these fields are a header that names them."""
     given = [re.split(r"[\s(\[]", field.lower())[0] for field in fields]
     given = [_SHORT_NAMES.get(name, name) for name in given]
-    present = list(takewhile(given.__contains__, (name.strip("[]").lower() for name in names)))
-    return [given.index(name) for name in present] if len(present) >= needed else None
+    names = columns.lower().split()
+    absent = [name for name in names if not name.startswith("[") and name not in given]
+    if not absent:
+        return [given.index(n.strip("[]")) if n.strip("[]") in given else None for n in names]
+    # Taken by position, a course or a speed under such a header would pass for a heading.
+    if len(set(names) & set(given)) > 1:
+        raise UserError(f"{place}: the header has no `{absent[0]}`. Name the columns `{columns}`.")
+    return None
 
 
 def read_rows(path: Path, columns: str) -> Rows:
@@ -53,12 +60,14 @@ def read_rows(path: Path, columns: str) -> Rows:
         if not fields:
             continue
         if not rows and order is None and not _NUMBER.match(fields[0]):
-            if order := _named_order(fields, names, needed):
+            if order := _named_order(f"{path}, line {number}", fields, columns):
                 width = len(fields)
             continue
         count = len(fields)
         if order:
-            fields = [fields[index] for index in takewhile(count.__gt__, order)]
+            fields = ["" if index is None or index >= count else fields[index] for index in order]
+            while fields and not fields[-1]:
+                fields.pop()
         if len(fields) < needed or count > width:
             raise UserError(
                 f"{path}, line {number}: {count} fields, but a row is `{columns}`. "

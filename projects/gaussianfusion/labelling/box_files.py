@@ -66,22 +66,6 @@ def _add(known: list[Box2D], found: list[Box2D], frame: Frame) -> None:
             known[same.argmax()] = box
 
 
-def _scale(
-    frame: Frame | None, width: float | None, height: float | None, path: Path
-) -> np.ndarray:
-    """What takes corners drawn on a resized copy to the original's pixels."""
-    if frame is None or not width or not height:
-        return np.ones(4)
-    camera = frame["images"][CAMERA]
-    scale = np.array([camera["width"] / width, camera["height"] / height] * 2)
-    if abs(scale[0] / scale[1] - 1) > 0.01:
-        raise UserError(
-            f"{path}: drawn on {width:g} x {height:g} images, but the camera's are "
-            f"{camera['width']} x {camera['height']}. Label the uncropped images."
-        )
-    return scale
-
-
 def _coco(path: Path, index: FrameIndex) -> _Images:
     content = benchmark.read_benchmark(path)
     names, annotations = (
@@ -90,7 +74,7 @@ def _coco(path: Path, index: FrameIndex) -> _Images:
     )
     for image in content["images"]:
         frame = index.find(image.get("file_name", ""), image.get("sequence"))
-        scale = _scale(frame, image.get("width"), image.get("height"), path)
+        scale = benchmark.box_scale(frame, image.get("width"), image.get("height"), path)
         yield (
             frame,
             [
@@ -116,7 +100,9 @@ def _cvat(path: Path, index: FrameIndex) -> _Images:
         root = ElementTree.fromstring(read_bytes(path))
         for image in root.iter("image"):
             frame = index.find(image.attrib["name"])
-            scale = _scale(frame, float(image.get("width", 0)), float(image.get("height", 0)), path)
+            scale = benchmark.box_scale(
+                frame, float(image.get("width", 0)), float(image.get("height", 0)), path
+            )
             yield (
                 frame,
                 [box(element, scale, element.attrib["label"]) for element in image.iter("box")],
@@ -131,7 +117,7 @@ def _cvat(path: Path, index: FrameIndex) -> _Images:
             for track in tracks:
                 for element in (e for e in track.iter("box") if e.get("outside") != "1"):
                     frame = numbered.get(int(element.attrib["frame"]))
-                    scale = _scale(frame, size[0], size[1], path)
+                    scale = benchmark.box_scale(frame, size[0], size[1], path)
                     yield (
                         frame,
                         [box(element, scale, track.attrib["label"], int(track.attrib["id"]))],

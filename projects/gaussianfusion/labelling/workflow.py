@@ -130,7 +130,7 @@ def label(
     if val or test or len(unlabelled) < len(splits.get(UNLABELLED, [])):
         splits = {**split_frames(kept + fresh, val, test), UNLABELLED: unlabelled}
 
-    notes = _save(folder, out, metainfo, splits, given)
+    _save(folder, out, metainfo, splits, given)
     _write_review(out, metainfo, fresh)
     sources = Counter(
         item["range_source"] for frame in fresh for item in frame["cam_instances"][CAMERA]
@@ -144,7 +144,6 @@ def label(
                 f"{key}: {sources[key]}" for key in ("lidar", "radar", "waterline", "none")
             ),
             ", ".join(f"{split}: {len(part)}" for split, part in splits.items() if part),
-            *notes,
             f"Review {out / REVIEW}. After editing {out / LABELS}, run: "
             f"gfpp convert labels {out / LABELS} --out {out}",
         ]
@@ -191,22 +190,18 @@ def _save(
     metainfo: Metainfo,
     splits: label_sets.Splits,
     given: benchmark.Benchmark,
-) -> list[str]:
-    notes = []
+) -> None:
     if out.resolve() != folder.resolve():
         for frame in label_sets.all_frames(splits):
             label_sets.rebase(frame, folder, out)
-    elif any(item.get("range_source") == "given" for item in given["annotations"]):
-        backup = out / f"given_labels_{_digest(json.dumps(given).encode())[:8]}.json"
-        write_json(backup, given)
-        notes.append(f"The labels that the folder had are kept in {backup}")
+    else:
+        label_sets.keep_given_labels(out, given)
     text = json.dumps(label_sets.export_labels(metainfo, splits), indent=1, allow_nan=False)
     # Both digests stand while the file is replaced, so that a crash does not look like an edit.
     earlier = [_digest(read_bytes(out / LABELS))] if (out / LABELS).exists() else []
     write_text(out / _DIGESTS, "\n".join([*earlier, _digest(text.encode())]))
     write_text(out / LABELS, text)
     write_infos(out, metainfo, splits)
-    return notes
 
 
 def _write_review(root: Path, metainfo: Metainfo, frames: list[Frame]) -> None:
