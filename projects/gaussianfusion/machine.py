@@ -1,10 +1,12 @@
 """Making good use of the machine: all of its cores, and its memory."""
 
+import contextlib
 import ctypes
+import functools
 import os
 import platform
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -39,3 +41,17 @@ def tune_process() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_max, 0)
         libc.mallopt(trim_threshold, 1 << 30)
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(internal_api="openblas")
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """What `tune_process` does for OpenBLAS, for a while, in a process that is not ours."""
+    with _thread_pools().limit(limits=1):
+        yield

@@ -25,6 +25,7 @@ from gaussianfusion.io.pinhole import (
     pinhole_image,
     to_original,
 )
+from gaussianfusion.machine import one_blas_thread
 from gaussianfusion.radar import deskew
 
 MAX_RADAR_AGE = 3.0
@@ -106,6 +107,7 @@ class Detector:
         """One frame's targets, best first. The arguments are the fields of `View`."""
         return self.batch([View(image, radar, cam2img, *more, **named)])[0]
 
+    @one_blas_thread()
     def batch(self, views: Sequence[View]) -> list[list[Target]]:
         """The targets of several frames, which may differ in size."""
         prepared = list(map(self._prepare, views))
@@ -160,7 +162,7 @@ class Detector:
             for name, pose in (("cam2body", view.cam2body), ("cam2world", view.cam2world))
         )
         swept = None if view.time is None else round(view.time - view.radar_age, 4)
-        viewpoint = Viewpoint(FORWARD if cam2body is None else cam2body, cam2world, swept)
+        viewpoint = Viewpoint(width, FORWARD if cam2body is None else cam2body, cam2world, swept)
         input_width = self.backend.card["input_width"]
         radar = self._points(view, camera, viewpoint.cam2body, plane)
         return _Prepared(

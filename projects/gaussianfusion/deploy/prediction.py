@@ -35,7 +35,12 @@ _Finder = Callable[[_Loaded], list[Target]]
 
 def _viewpoint(frame: Frame) -> Viewpoint:
     pose = np.array(frame["cam2world"]) if "cam2world" in frame else None
-    return Viewpoint(np.array(frame.get("cam2body", FORWARD)), pose, frame.get("radar_time"))
+    return Viewpoint(
+        frame["images"][CAMERA]["width"],
+        np.array(frame.get("cam2body", FORWARD)),
+        pose,
+        frame.get("radar_time"),
+    )
 
 
 def _radar_age(frame: Frame) -> float:

@@ -16,6 +16,7 @@ from gaussianfusion.radar import deskew
 from gaussianfusion.radar.extraction import Echoes
 from gaussianfusion.radar.turns import Extraction, Sweep, Turn, image_echoes
 
+_NEAR = 100.0  # metres within which the ship's own way can bring any echo into view
 _DOWN = np.array([0.0, 0, 1])
 
 
@@ -73,8 +74,16 @@ class RadarImage:
             if self.radar2body is None
             else np.array(self.radar2body)
         )
+        # Most of a turn is out of view, and placing it would take longer than the rest together.
+        axis = mount[:3, :3].T @ cam2body[:3, 2]
+        half_view = np.arctan(camera["width"] / camera["cam2img"][0][0])
+        swing = np.radians(abs(self.turn_rate)) * (age + self.period)
+        echoes = self._echoes
+        ahead = np.cos(echoes.bearings + np.arctan2(axis[1], axis[0])) > np.cos(
+            min(half_view + swing, np.pi)
+        )
         placed = deskew.place_echoes(
-            self._echoes,
+            echoes.rows(ahead | (echoes.ranges < _NEAR)),
             Sweep.steady(-age, self.period),
             mount,
             Trajectory(times, places, turns * tilt),

@@ -11,6 +11,7 @@ from gaussianfusion.geometry.trajectory import heading
 
 # For models and sensors that state no uncertainty of their own: a fraction of the range.
 _RANGE_DEVIATIONS = dict(lidar=0.01, radar=0.04, waterline=0.12, camera=0.15)
+_EDGE = 0.01
 _BEARING_DEVIATION = math.radians(0.4)
 
 
@@ -47,6 +48,7 @@ class Target:
 class Viewpoint:
     """Where a frame's camera was. Poses are (4, 4)."""
 
+    image_width: int
     cam2body: np.ndarray
     cam2world: np.ndarray | None = None
     radar_time: float | None = None
@@ -98,7 +100,9 @@ class Viewpoint:
         along, across = np.array(
             [[math.cos(azimuth), math.sin(azimuth)], [-math.sin(azimuth), math.cos(azimuth)]]
         )
-        sideways = math.hypot(_BEARING_DEVIATION * distance, 0.05 * box[3])
+        # The centre of a hull that is partly hidden, or cut off by the image, lags behind.
+        cut = min(bbox[0], self.image_width - bbox[2]) < _EDGE * self.image_width
+        sideways = math.hypot(_BEARING_DEVIATION * distance, (1.0 if cut else 0.2) * box[3])
         covariance = deviation**2 * np.outer(along, along) + sideways**2 * np.outer(across, across)
         north, east = (self.cam2world[:2, 3] + distance * along).tolist()
         return dataclasses.replace(target, north=north, east=east, covariance=covariance.tolist())

@@ -12,6 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from gaussianfusion.deploy.filters import MOORED, Beliefs, distance
 from gaussianfusion.deploy.targets import Target
 from gaussianfusion.errors import UserError
+from gaussianfusion.machine import one_blas_thread
 
 MAX_TARGETS = 1000
 _DEFAULT_DEVIATION, _LEAST_DEVIATION = 6.0, 0.5
@@ -65,6 +66,7 @@ class Tracker:
         change = np.subtract(self._own[-1], self._own[0])
         return change[1:] / change[0]
 
+    @one_blas_thread()
     def update(
         self,
         time: float,

@@ -80,8 +80,7 @@ class FusionPreprocessor(BaseDataPreprocessor):
 
     def standardise(self, images: Tensor) -> Tensor:
         """uint8 BGR (B, H, W, 3) to float RGB (B, 3, H, W), with channels last in memory."""
-        planes = images.permute(0, 3, 1, 2).flip(1)
-        return planes.float().sub_(self.mean).div_(self.std)
+        return images.permute(0, 3, 1, 2).flip(1).float().sub_(self.mean).div_(self.std)
 
     def forward(self, data: dict, training: bool = False) -> dict:
         images = [image.permute(1, 2, 0) for image in data["inputs"]["img"]]
