@@ -1,20 +1,20 @@
-"""Recordings to infos: pairing sensors by time, radar points, labels and splits."""
+"""Recordings to infos: choosing frames, pairing sensors by time, labels and splits."""
 
-import pickle
 import sys
-import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from gaussianfusion.converters.recording import Recording
+from gaussianfusion.converters.radar_frames import (
+    Job,
+    View,
+    pair_radar,
+    remove_stale_points,
+    write_points,
+)
+from gaussianfusion.converters.recording import Options, Recording, no_overlap
 from gaussianfusion.errors import UserError
-from gaussianfusion.geometry.trajectory import MAX_GAP, Trajectory
 from gaussianfusion.geometry.water import level_plane
 from gaussianfusion.io import benchmark, infos, schema
 from gaussianfusion.io.frame_index import image_key
@@ -22,66 +22,9 @@ from gaussianfusion.io.schema import CAMERA, Frame
 from gaussianfusion.io.splits import split_frames
 from gaussianfusion.machine import map_on_all_cores
 from gaussianfusion.radar import deskew
-from gaussianfusion.radar.extraction import BLIND_RANGE
-from gaussianfusion.radar.pcd import write_pcd
-from gaussianfusion.radar.thinning import thin
-from gaussianfusion.radar.turns import Extraction, Turn, read_turn
 
 _MAX_LIDAR_GAP, _MAX_STEREO_GAP = 0.15, 0.01
 _NEW_VIEW_DEGREES, _NEW_VIEW_SECONDS = 5.0, 30.0
-
-
-@dataclass(frozen=True)
-class Options:
-    """What `gfpp convert` takes for any recording. Its --help explains each."""
-
-    labels: Path | None = None
-    val: Sequence[str] = ()
-    test: Sequence[str] = ()
-    every: float = 0.0
-    min_move: float = 0.0
-    radar: bool = True
-    deskew: bool = True
-    max_radar_age: float = 3.0
-    radar_method: str = "faces"
-    blind_range: float = BLIND_RANGE
-    radar_threshold: int = 0
-    seed: int = 0
-    radar_yaw: float = 0.0
-    radar_delay: float = 0.0
-    pcd: bool = False
-
-
-class _View(NamedTuple):
-    """One frame that wants a turn's points."""
-
-    name: str
-    cam2world: np.ndarray
-    water_level: float
-    time: float
-
-
-class _Job(NamedTuple):
-    out: Path
-    turn: Turn
-    extraction: Extraction
-    radar2body: np.ndarray
-    trajectory: Trajectory | None
-    lens: schema.Image
-    views: list[_View]
-    pcd: Path | None
-
-
-def _write_points(job: _Job) -> None:
-    echoes = read_turn(job.turn, job.extraction)
-    placed = deskew.place_echoes(
-        echoes, job.turn.sweep, job.radar2body, job.trajectory, job.turn.north_up
-    )
-    if job.pcd:
-        write_pcd(job.pcd, placed.echoes.rows(thin(placed.echoes)))
-    for name, cam2world, level, time in job.views:
-        points = deskew.camera_points(placed, job.lens, cam2world, level, time)
-        infos.write_radar(job.out, name, points)
 
 
 def convert_recordings(
@@ -92,7 +35,7 @@ def convert_recordings(
     labelled: list[Frame] = []
     unlabelled: list[Frame] = []
     fixed: dict[str, list[Frame]] = {}
-    jobs: list[_Job] = []
+    jobs: list[Job] = []
     headers: dict[Path, benchmark.Benchmark] = {}
     names, reach, count = {recording.name for recording in recordings}, 0.0, 0
     for recording in recordings:
@@ -120,7 +63,7 @@ def convert_recordings(
     for split, members in [*fixed.items(), (infos.UNLABELLED, unlabelled)]:
         splits.setdefault(split, []).extend(members)
     metainfo = _metainfo(dataset, headers, reach)
-    for _ in map_on_all_cores(_write_points, jobs, len(jobs), "radar turns"):
+    for _ in map_on_all_cores(write_points, jobs, len(jobs), "radar turns"):
         pass
     infos.write_infos(out, metainfo, splits)
     if (out / "labels.json").exists() and not options.labels:
@@ -130,7 +73,7 @@ def convert_recordings(
             f"--out {out}",
             file=sys.stderr,
         )
-    _remove_stale_points(out, [frame for members in splits.values() for frame in members])
+    remove_stale_points(out, [frame for members in splits.values() for frame in members])
     print(", ".join(f"{name}: {len(f)}" for name, f in splits.items() if f), file=sys.stderr)
 
 
@@ -197,7 +140,7 @@ def _choose(
         usable = usable[navigation.trajectory.covers(times)]
         notes["dropped for want of navigation"] = len(times) - len(usable)
         if not len(usable):
-            raise _no_overlap(recording, "navigation", navigation.trajectory.times)
+            raise no_overlap(recording, "navigation", navigation.trajectory.times)
     elif options.min_move:
         raise UserError(f"{recording.name}: --min-move needs navigation. Use --every instead.")
     poses = navigation.trajectory.at(times[usable]) if navigation else np.eye(4)[None]
@@ -218,20 +161,6 @@ def _choose(
     return kept
 
 
-def _no_overlap(recording: Recording, sensor: str, times: np.ndarray) -> UserError:
-    own = recording.camera.times
-    if times[0] < own[-1] and own[0] < times[-1]:
-        return UserError(
-            f"{recording.name}: the {sensor} runs with the camera, but no image has it close "
-            f"enough in time. Poses may be {MAX_GAP:g} s apart at most; see also --max-radar-age."
-        )
-    return UserError(
-        f"{recording.name}: the camera ({own[0]:.1f} to {own[-1]:.1f} s) and the {sensor} "
-        f"({times[0]:.1f} to {times[-1]:.1f} s) never run together. Put both on one clock, in "
-        "Unix seconds."
-    )
-
-
 def _nearest(times: np.ndarray, time: float, gap: float) -> int | None:
     after = int(np.searchsorted(times, time))
     near = [i for i in (after - 1, after) if 0 <= i < len(times) and abs(times[i] - time) <= gap]
@@ -239,7 +168,7 @@ def _nearest(times: np.ndarray, time: float, gap: float) -> int | None:
 
 
 def _make_frames(
-    recording: Recording, labelled: set[int], out: Path, options: Options, jobs: list[_Job]
+    recording: Recording, labelled: set[int], out: Path, options: Options, jobs: list[Job]
 ) -> tuple[dict[int, Frame], Counter]:
     """Frames by the index of their image, and counts for the user. Adds radar work to `jobs`."""
     notes: Counter = Counter()
@@ -271,10 +200,10 @@ def _make_frames(
         _add_other_sensors(frame, recording, cam2world, out)
         if not options.deskew:
             cam2world, level = camera.cam2body, below_body
-        views[index] = _View(camera.paths[index].stem, cam2world, level, time)
+        views[index] = View(camera.paths[index].stem, cam2world, level, time)
     infos.read_frame_image(out, frames[chosen[0]])
     if recording.turns:
-        jobs.extend(_pair_radar(recording, frames, views, out, options))
+        jobs.extend(pair_radar(recording, frames, views, out, options))
         without = sum("radar_points" not in frame for frame in frames.values())
         notes[f"have no radar turn from the {options.max_radar_age:g} s before"] = without
     return frames, notes
@@ -296,73 +225,3 @@ def _add_other_sensors(
             )
         frame["lidar_path"] = infos.relative_path(lidar.paths[scan], out)
         frame["lidar2cam"] = (body2cam @ lidar.lidar2body).tolist()
-
-
-def _pair_radar(
-    recording: Recording,
-    frames: dict[int, Frame],
-    views: dict[int, _View],
-    out: Path,
-    options: Options,
-) -> Iterator[_Job]:
-    """Give each frame the last turn that was complete at its time, as a live system would have."""
-    trajectory = (
-        recording.navigation.trajectory if recording.navigation and options.deskew else None
-    )
-    turns = sorted(
-        (t.delayed(-options.radar_delay) for t in recording.turns), key=lambda t: t.sweep.end
-    )
-    if trajectory is None and any(turn.north_up for turn in turns):
-        raise UserError(f"{recording.name}: north-up radar needs a heading, and de-skew left on.")
-    every_end = np.array([turn.sweep.end for turn in turns])
-    if trajectory:
-        turns = [t for t in turns if trajectory.covers([t.sweep.start, t.sweep.end]).all()]
-    ends = np.array([turn.sweep.end for turn in turns])
-    wanted: dict[int, list[int]] = {}
-    for index, view in views.items():
-        latest = int(np.searchsorted(ends, view.time, "right")) - 1
-        if latest >= 0 and view.time - ends[latest] <= options.max_radar_age:
-            wanted.setdefault(latest, []).append(index)
-    if not wanted:
-        raise _no_overlap(recording, "radar", every_end)
-
-    radar2body = recording.radar2body.copy()
-    radar2body[:3, :3] = (
-        Rotation.from_euler("z", options.radar_yaw, degrees=True).as_matrix() @ radar2body[:3, :3]
-    )
-    radar2cam = np.linalg.inv(recording.camera.cam2body) @ radar2body
-    extraction = Extraction(
-        options.radar_method, options.blind_range, options.radar_threshold, options.seed
-    )
-    for latest, indices in wanted.items():
-        turn = turns[latest]
-        passage = trajectory.between(turn.sweep.start, turn.sweep.end) if trajectory else None
-        pcd = out / "pcd" / recording.name / f"{turn.path.stem}.pcd" if options.pcd else None
-        job = _Job(out, turn, extraction, radar2body, passage, recording.camera.lens, [], pcd)
-        for index in indices:
-            # The name sums up all that the points depend on, so a file of that name is current.
-            name = f"{recording.name}/{views[index].name}-{_digest(job, views[index])}"
-            entry = frames[index]["radar_points"] = infos.radar_entry(name)
-            entry["radar2cam"], frames[index]["radar_time"] = radar2cam.tolist(), turn.sweep.end
-            if turn.metres_per_pixel:
-                entry["metres_per_pixel"], entry["bow"] = turn.metres_per_pixel, turn.bow
-            if not (out / entry["radar_path"]).exists():
-                job.views.append(views[index]._replace(name=name))
-        if job.views or (pcd and not pcd.exists()):
-            yield job
-
-
-def _digest(job: _Job, view: _View) -> str:
-    file, path = job.turn.path.stat(), job.trajectory
-    motion = path and (path.times, path.positions, path.rotations.as_quat())
-    facts = job.turn, file.st_size, file.st_mtime_ns, job.extraction, job.radar2body, job.lens
-    return f"{zlib.crc32(pickle.dumps((facts, motion, view))):08x}"
-
-
-def _remove_stale_points(out: Path, frames: list[Frame]) -> None:
-    used = {
-        out / frame["radar_points"]["radar_path"] for frame in frames if "radar_points" in frame
-    }
-    for path in (out / infos.POINTS).glob(f"*/*-{'[0-9a-f]' * 8}.npy"):
-        if path not in used:
-            path.unlink()

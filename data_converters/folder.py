@@ -9,12 +9,13 @@ from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 
 from gaussianfusion.converters import video
-from gaussianfusion.converters.assembly import Options, convert_recordings
+from gaussianfusion.converters.assembly import convert_recordings
 from gaussianfusion.converters.nmea import read_nmea
 from gaussianfusion.converters.recording import (
     Camera,
     Lidar,
     Navigation,
+    Options,
     Recording,
     find_sequences,
     make_navigation,

@@ -11,11 +11,12 @@ from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 from typing_extensions import TypedDict
 
-from gaussianfusion.converters.assembly import Options, convert_recordings
+from gaussianfusion.converters.assembly import convert_recordings
 from gaussianfusion.converters.recording import (
     Camera,
     Lidar,
     Navigation,
+    Options,
     Recording,
     find_sequences,
     make_navigation,

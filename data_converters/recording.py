@@ -1,6 +1,6 @@
 """A raw recording as its reader describes it, whatever the format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -10,12 +10,34 @@ import pymap3d
 from scipy.spatial.transform import Rotation
 
 from gaussianfusion.errors import UserError
-from gaussianfusion.geometry.trajectory import Trajectory
+from gaussianfusion.geometry.trajectory import MAX_GAP, Trajectory
 from gaussianfusion.io.schema import Image
 from gaussianfusion.io.tables import time_order
+from gaussianfusion.radar.extraction import BLIND_RANGE
 from gaussianfusion.radar.turns import Turn
 
 _MAX_SPEED = 60.0
+
+
+@dataclass(frozen=True)
+class Options:
+    """What `gfpp convert` takes for any recording. Its --help explains each."""
+
+    labels: Path | None = None
+    val: Sequence[str] = ()
+    test: Sequence[str] = ()
+    every: float = 0.0
+    min_move: float = 0.0
+    radar: bool = True
+    deskew: bool = True
+    max_radar_age: float = 3.0
+    radar_method: str = "faces"
+    blind_range: float = BLIND_RANGE
+    radar_threshold: int = 0
+    seed: int = 0
+    radar_yaw: float = 0.0
+    radar_delay: float = 0.0
+    pcd: bool = False
 
 
 class Navigation(NamedTuple):
@@ -101,3 +123,17 @@ def turn_periods(ends: np.ndarray) -> np.ndarray:
     steps = np.concatenate([[usual], steps])
     # After a dropped turn the step is no guide.
     return np.where(steps < 1.5 * usual, steps, usual)
+
+
+def no_overlap(recording: Recording, sensor: str, times: np.ndarray) -> UserError:
+    own = recording.camera.times
+    if times[0] < own[-1] and own[0] < times[-1]:
+        return UserError(
+            f"{recording.name}: the {sensor} runs with the camera, but no image has it close "
+            f"enough in time. Poses may be {MAX_GAP:g} s apart at most; see also --max-radar-age."
+        )
+    return UserError(
+        f"{recording.name}: the camera ({own[0]:.1f} to {own[-1]:.1f} s) and the {sensor} "
+        f"({times[0]:.1f} to {times[-1]:.1f} s) never run together. Put both on one clock, in "
+        "Unix seconds."
+    )
