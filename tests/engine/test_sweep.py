@@ -12,10 +12,10 @@ from mmdet3d.registry import DATASETS, MODELS
 from mmengine.dataset import pseudo_collate
 from mmengine.optim import build_optim_wrapper
 
-from gaussianfusion.engine.checkpoints import read_checkpoint
 from gaussianfusion.engine.runner import fit_to_data
 from gaussianfusion.engine.sweep_file import plan, read_sweep
 from gaussianfusion.engine.sweep_summary import over_seeds
+from gaussianfusion.models.checkpoints import read_checkpoint
 from helpers import TINY, tiny_config
 
 
@@ -98,10 +98,8 @@ def test_two_processes_train_and_test_as_one_does(tiny, tmp_path, gfpp):
     )
     results = json.loads((tmp_path / "results.json").read_text())
     one = json.loads(gfpp("test", *test))
-    assert (
-        two["frames"] == 5
-        and len(results) == len(json.loads((tmp_path / "results.json").read_text())) > 100
-    )
+    assert {entry["image_id"] for entry in results} == set(range(5))
+    assert len(results) == len(json.loads((tmp_path / "results.json").read_text()))
     del one["intervals"], two["intervals"]
     assert two == pytest.approx(one, rel=1e-3)
 

@@ -7,10 +7,10 @@ from mmdet3d.registry import RUNNERS
 from mmengine.hooks import Hook
 from mmengine.logging import MessageHub
 
-from gaussianfusion.engine.checkpoints import read_checkpoint
 from gaussianfusion.engine.config import read_config
 from gaussianfusion.engine.hooks import StagedLossHook
 from gaussianfusion.io.infos import read_infos, write_infos
+from gaussianfusion.models.checkpoints import read_checkpoint
 from helpers import tiny_config
 
 

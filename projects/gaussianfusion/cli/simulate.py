@@ -17,8 +17,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--sensors",
         nargs="*",
-        choices=["right", "radar", "lidar"],
-        help="besides the left camera (default: all)",
+        choices=["right", "radar", "lidar", "masks"],
+        help="besides the left camera; masks mark its water (default: all)",
     )
     add("--clutter", type=float, metavar="TIMES", help="the usual sea clutter (default: 1)")
     add("--radar-yaw", type=float, metavar="DEG", help="turn the radar off its calibration")

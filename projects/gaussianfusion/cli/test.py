@@ -9,7 +9,7 @@ from gaussianfusion.cli import options
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_run_options(parser)
-    parser.add_argument("checkpoint", type=Path)
+    parser.add_argument("checkpoint", type=Path, nargs="?", help="stereo_classical needs none")
     parser.add_argument("--split", help="default: val")
     parser.add_argument("--show-dir", metavar="DIR", help="write a picture of each frame here")
 
@@ -17,10 +17,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> dict | None:
     cfg = options.run_config(args)
     from gaussianfusion.engine import launch
-    from gaussianfusion.engine.checkpoints import read_checkpoint
+    from gaussianfusion.models.checkpoints import read_checkpoint
 
     cfg.test_split = args.split or cfg.test_split
-    if "input_width" not in options.cfg_options(args):
+    if args.checkpoint and "input_width" not in options.cfg_options(args):
         trained = read_checkpoint(args.checkpoint).get("meta", {})
         cfg.input_width = trained.get("input_width", cfg.input_width)
     if args.show_dir:
@@ -28,5 +28,6 @@ def run(args: argparse.Namespace) -> dict | None:
     metrics = launch.test(cfg, args.checkpoint)
     if os.environ.get("RANK", "0") != "0":
         return None
-    print(f"The report is {Path(cfg.work_dir, 'report.html')}")
+    if (report := Path(cfg.work_dir, "report.html")).exists():
+        print(f"The report is {report}")
     return metrics

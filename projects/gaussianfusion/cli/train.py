@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Path:
     cfg = options.run_config(args)
     from gaussianfusion.engine import launch
+    from gaussianfusion.engine.building import drop_pretraining
     from gaussianfusion.engine.runner import LAST
 
     if args.seed is not None:
@@ -26,7 +27,7 @@ def run(args: argparse.Namespace) -> Path:
     if args.epochs is not None:
         cfg.train_cfg.max_epochs = args.epochs
     if args.no_pretrained:
-        cfg.model.backbone.pretrained = False
+        drop_pretraining(cfg.model)
     if args.pretrained_2d:
         cfg.pretrained_2d = args.pretrained_2d
     if args.resume is not None:

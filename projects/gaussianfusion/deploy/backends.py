@@ -22,6 +22,7 @@ class Card(TypedDict):
     columns_read: int  # how many of the first radar columns the network needs
     input_width: int
     threshold: float
+    stereo: bool  # it needs the right camera too
 
 
 class Backend(Protocol):

@@ -3,56 +3,18 @@ precision.
 """
 
 import copy
-import math
-from pathlib import Path
 
 import numpy as np
 import torch
-from mmdet3d.registry import MODELS
-from mmengine.registry import DefaultScope
 from torch import Tensor, nn
 
 from gaussianfusion.deploy.backends import Arrays, Card
-from gaussianfusion.engine import checkpoints
-from gaussianfusion.engine.config import read_config
 from gaussianfusion.errors import UserError
-from gaussianfusion.io.schema import Metainfo, class_names
 from gaussianfusion.models.detector import FusionDetector
 from gaussianfusion.models.folding import fold_batch_norm
 from gaussianfusion.models.structures import Scene
 
 _DEFAULT_THRESHOLD = 0.3
-
-
-def build_model(
-    config: str | Path, metainfo: Metainfo, threshold: float | None = None
-) -> tuple[FusionDetector, Card]:
-    """With random weights."""
-    cfg = read_config(config)
-    with DefaultScope.overwrite_default_scope("mmdet3d"):
-        model = MODELS.build(dict(cfg.model, metainfo=metainfo)).eval()
-    card = Card(
-        classes=class_names(metainfo),
-        radar_columns=metainfo["radar_columns"],
-        columns_read=model.columns_read,
-        input_width=cfg.input_width,
-        threshold=threshold if threshold and math.isfinite(threshold) else _DEFAULT_THRESHOLD,
-    )
-    return model, card
-
-
-def load_model(config: str | Path, checkpoint: Path) -> tuple[FusionDetector, Card]:
-    content = checkpoints.read_checkpoint(checkpoint)
-    if "meta" not in content:
-        raise UserError(
-            f"{checkpoint}: names no classes or radar columns. Use one from `gfpp train`."
-        )
-    meta = content["meta"]
-    checkpoints.check_settings(meta["model"], read_config(config).model, checkpoint)
-    model, card = build_model(config, meta["dataset_meta"], meta["progress"].get("score_threshold"))
-    checkpoints.load_weights(model, content["state_dict"], checkpoint)
-    card["input_width"] = meta["input_width"]
-    return model, card
 
 
 class Network(nn.Module):

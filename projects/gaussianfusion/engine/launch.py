@@ -23,8 +23,8 @@ def train(cfg: Config) -> Path:
     return Path(cfg.work_dir, BEST)
 
 
-def test(cfg: Config, checkpoint: Path) -> dict:
+def test(cfg: Config, checkpoint: Path | None) -> dict:
     """Test on `cfg.test_split`, and return the content of metrics.json."""
-    cfg.load_from, cfg.resume = str(checkpoint), False
+    cfg.load_from, cfg.resume = checkpoint and str(checkpoint), False
     _runner(cfg).test()
     return read_json(Path(cfg.work_dir, "metrics.json"))

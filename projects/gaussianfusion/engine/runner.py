@@ -20,9 +20,12 @@ from mmengine.runner import Runner
 from torch import nn
 from torch.utils.data import DataLoader
 
-from gaussianfusion.engine import checkpoints
+from gaussianfusion.engine.building import build_detector, columns_read, needs_training
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.infos import list_splits, read_infos
+from gaussianfusion.models import checkpoints
+from gaussianfusion.models.detector import FusionDetector
+from gaussianfusion.stock.settings import fill_settings, label_priors, trained_priors
 
 BEST, LAST = "best.pth", "last.pth"
 _PRIOR_FRAMES = 64
@@ -34,7 +37,17 @@ def fit_to_data(cfg: Config) -> Config:
     root = Path(cfg.data_root)
     splits = list_splits(root)
     known = cfg.test_split if cfg.test_split in splits else splits[0]
-    cfg.model.metainfo = read_infos(root, known)["metainfo"]
+    cfg.metainfo = read_infos(root, known)["metainfo"]
+    classes = len(cfg.metainfo["categories"])
+
+    def priors() -> dict:
+        # Weights keep the priors that they were trained with, whatever the data is now.
+        if source := cfg.get("load_from") or cfg.model.get("checkpoint"):
+            meta = checkpoints.read_checkpoint(Path(source)).get("meta", {})
+            return trained_priors(meta.get("model", {}))
+        return label_priors(read_infos(root, "train")["data_list"], classes)
+
+    fill_settings(cfg.model, classes, priors)
     if "val" not in splits:
         cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
     for phase, split in (("train", "train"), ("val", "val"), ("test", cfg.test_split)):
@@ -83,6 +96,9 @@ class MaritimeRunner(Runner):
     def detector(self) -> Any:
         return self.model.module if is_model_wrapper(self.model) else self.model
 
+    def build_model(self, model: Any) -> nn.Module:
+        return build_detector(model, self.cfg.metainfo)
+
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
         # The environment, the config, the hooks and each parameter's rate fill many screens
@@ -103,6 +119,8 @@ class MaritimeRunner(Runner):
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
+        if not needs_training(model):
+            return model
         if self.distributed and not torch.cuda.is_available():
             return MMDistributedDataParallel(
                 module=model, broadcast_buffers=False, find_unused_parameters=True
@@ -134,6 +152,8 @@ class MaritimeRunner(Runner):
 
     def train(self) -> nn.Module:
         work_dir = Path(self.work_dir)
+        if not needs_training(self.detector):
+            raise UserError("This model has no weights to train. Run `gfpp test` or `predict`.")
         if self._resume and self._load_from is None:
             self._resume = (work_dir / LAST).exists()
             self._load_from = str(work_dir / LAST) if self._resume else None
@@ -142,9 +162,17 @@ class MaritimeRunner(Runner):
         finally:
             shutil.rmtree(_cache_dir(self.work_dir), ignore_errors=True)
 
+    def test(self) -> dict:
+        if self._load_from is None and needs_training(self.detector):
+            raise UserError("This model needs its checkpoint. Name the best.pth of its run.")
+        return super().test()
+
     def _init_model_weights(self) -> None:
         detector = self.detector
         if self._load_from is not None:
+            return
+        if not isinstance(detector, FusionDetector):
+            super()._init_model_weights()
             return
         dataset = self.train_dataloader.dataset
         chosen = np.unique(np.linspace(0, len(dataset) - 1, _PRIOR_FRAMES).astype(int))
@@ -173,8 +201,8 @@ class MaritimeRunner(Runner):
         path = Path(filename)
         content = checkpoints.read_checkpoint(path)
         if "meta" in content:
-            trained, given = content["meta"]["dataset_meta"], self.cfg.model.metainfo
-            checkpoints.check_data(trained, given, path, self.detector.columns_read)
+            trained, given = content["meta"]["dataset_meta"], self.cfg.metainfo
+            checkpoints.check_data(trained, given, path, columns_read(self.detector))
             checkpoints.check_settings(content["meta"]["model"], self.cfg.model, path)
         checkpoints.load_weights(self.detector, content["state_dict"], path)
         self.progress["pretrained"] = ["backbone", "neck"]
@@ -207,12 +235,11 @@ class MaritimeRunner(Runner):
     ) -> None:
         if not is_main_process():
             return
-        model = self.cfg.model.to_dict()
         meta = dict(
             epoch=self.iter // len(self.train_dataloader),
             seed=self.seed,
-            dataset_meta=model.pop("metainfo"),
-            model=model,
+            dataset_meta=self.cfg.metainfo,
+            model=self.cfg.model,
             input_width=self.cfg.input_width,
             progress=self.progress,
         )

@@ -4,16 +4,16 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from mmdet3d.registry import METRICS
 from mmengine.evaluator import BaseMetric
 
-import gaussianfusion.compat  # noqa: F401
+from gaussianfusion.data.samples import detections, range_sources
 from gaussianfusion.evaluation.report import write_pictures, write_report
 from gaussianfusion.evaluation.scoring import evaluate
 from gaussianfusion.io.benchmark import Annotation, make_annotation, to_benchmark
 from gaussianfusion.io.files import write_json
 from gaussianfusion.io.infos import read_infos
-
-from mmdet3d.registry import METRICS  # isort: skip
+from gaussianfusion.io.pinhole import to_original
 
 _LOGGED = (
     "mAP",
@@ -31,25 +31,18 @@ _LOGGED = (
 
 def to_results(sample: dict) -> list[Annotation]:
     """A predicted sample's detections in the form of results.json."""
-    flat, solid = sample["pred_instances"], sample["pred_instances_3d"]
-    rows = solid["bboxes_3d"].tensor.double().clone()
-    rows[:, :3] = solid["bboxes_3d"].gravity_center
-    further = {
-        key: solid[key].tolist()
-        for key in ("radar_ranged", "frustums", "range_deviations")
-        if key in solid
-    }
-    results = []
-    columns = flat["labels"], flat["scores"], flat["bboxes"], rows
-    for index, (label, score, bbox, row) in enumerate(zip(*(c.tolist() for c in columns))):
-        entry = make_annotation(sample["sample_idx"], label, bbox, row[:7], row[7:])
-        entry["score"] = score
-        ranged = "radar_ranged" in further and further["radar_ranged"][index]
-        entry["range_source"] = "radar" if ranged else "camera"
-        if "frustums" in further:
-            entry["frustum"] = further["frustums"][index]
-        if "range_deviations" in further:
-            entry["range_deviation"] = further["range_deviations"][index]
+    found = detections(sample)
+    if sample.get("boxes_in_input_pixels"):
+        found = to_original(found, sample["camera"], sample["cam2img"], sample["img_shape"])
+    rows, results = {name: value.tolist() for name, value in found.items()}, []
+    for index, source in enumerate(range_sources(found)):
+        fields = (rows[name][index] for name in ("labels", "boxes", "boxes_3d", "velocities"))
+        entry = make_annotation(sample["sample_idx"], *fields)
+        entry["score"], entry["range_source"] = rows["scores"][index], source
+        if "frustums" in rows:
+            entry["frustum"] = rows["frustums"][index]
+        if "range_deviations" in rows:
+            entry["range_deviation"] = rows["range_deviations"][index]
         results.append(entry)
     return results
 

@@ -49,21 +49,30 @@ def oriented_corners(centre: ArrayLike, axes: ArrayLike, size: ArrayLike) -> np.
     return np.asarray(centre) + (_SIGNS * np.asarray(size) / 2) @ np.asarray(axes)
 
 
+def _cut_edges(corners: np.ndarray) -> np.ndarray:
+    """Corners (..., 8, 3) to edges (..., 12, 2, 3) cut at the near plane; NaN if all behind it."""
+    edges = corners[..., EDGES, :]
+    span = edges[..., ::-1, :] - edges
+    short = np.maximum(2 * NEAR_PLANE - edges[..., 2:], 0)
+    behind = (short > 0).all(-2, keepdims=True)
+    return edges + span * short / np.where(behind, np.nan, np.where(short > 0, span[..., 2:], 1))
+
+
 def visible_edges(corners: np.ndarray) -> np.ndarray:
     """The edges (e, 2, 3) of one box's corners (8, 3), cut at the near plane."""
-    edges = corners[EDGES]
-    edges = edges[(edges[..., 2] > 2 * NEAR_PLANE).any(1)]
-    other = edges[:, ::-1]
-    short = np.maximum(2 * NEAR_PLANE - edges[..., 2:], 0)
-    return edges + (other - edges) * short / np.where(short > 0, (other - edges)[..., 2:], 1)
+    edges = _cut_edges(corners)
+    return edges[~np.isnan(edges[:, 0, 0])]
+
+
+def outlines(corners: np.ndarray, cam2img: ArrayLike) -> np.ndarray:
+    """2D boxes (n, 4), not clipped, around corners (n, 8, 3); NaN for a box behind the camera."""
+    pixels = project(_cut_edges(corners), cam2img).reshape(-1, 2 * len(EDGES), 2)
+    return np.hstack([np.fmin.reduce(pixels, 1), np.fmax.reduce(pixels, 1)])
 
 
 def outline(corners: np.ndarray, cam2img: ArrayLike, width: int, height: int) -> np.ndarray | None:
     """The 2D box (4,) around one box's corners (8, 3) in a pinhole image; None if out of view."""
-    pixels = project(visible_edges(corners), cam2img).reshape(-1, 2)
-    if not len(pixels):
-        return None
-    box = clip_boxes(np.concatenate([pixels.min(0), pixels.max(0)]), width, height)
+    box = clip_boxes(outlines(corners[None], cam2img)[0], width, height)
     return box if (box[2:] > box[:2]).all() else None
 
 

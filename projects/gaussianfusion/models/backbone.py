@@ -4,6 +4,7 @@ import logging
 from typing import cast
 
 import timm
+import torch
 from mmdet3d.registry import MODELS
 from mmengine.model import BaseModule
 from timm.models import FeatureInfo
@@ -52,5 +53,9 @@ class TimmBackbone(BaseModule):
         self.net.load_state_dict(source.state_dict())
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        maps = self.net(images)
-        return [maps[level] for level in self.levels]
+        if not images.is_contiguous():
+            maps = self.net(images)
+            return [maps[level] for level in self.levels]
+        # Channels last is the faster layout, but stock heads need the one that they gave.
+        maps = self.net(images.contiguous(memory_format=torch.channels_last))
+        return [maps[level].contiguous() for level in self.levels]

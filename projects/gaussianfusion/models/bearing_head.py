@@ -9,7 +9,6 @@ from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from gaussianfusion.io.schema import Metainfo
-from gaussianfusion.models.associators.bearing import NORMAL_QUANTILE
 from gaussianfusion.models.center_head import CenterNet3DHead, Tensors, velocity_loss
 from gaussianfusion.models.rotation import angle_loss, decode_angle
 from gaussianfusion.models.structures import Objects, Scene, Truth, bounded_exp, masked_mean
@@ -84,8 +83,7 @@ class BearingHead(CenterNet3DHead):
             depths=found.depths, sizes=sizes, alphas=decode_angle(rotation), velocities=velocity
         )
         if truth is None:
-            stretch = (1 + scene.slopes(objects.centres)[..., 0] ** 2).sqrt()
-            deviations = found.mixture.half_width(found.depths) * stretch / NORMAL_QUANTILE
+            deviations = found.deviations(objects, scene)
             return objects, dict(radar_ranged=found.valid, range_deviations=deviations)
         labels = truth.objects
         error = (proposals.depths.detach() / labels.depths).log().abs()

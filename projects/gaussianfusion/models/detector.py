@@ -47,11 +47,6 @@ class FusionDetector(Base3DDetector):
         self._frozen: list[nn.Module] = []
         self.to(memory_format=torch.channels_last)
 
-    @property
-    def columns_read(self) -> int:
-        """How many of the first radar columns the model needs; 0 for a camera-only one."""
-        return max(getattr(part, "last_column", -1) for part in self.modules()) + 1
-
     def set_priors(self, data: dict) -> None:
         """Give the head its starting values, from a large batch of the training loader's kind."""
         scene = batch_scene(data["inputs"]["points"], data["data_samples"])

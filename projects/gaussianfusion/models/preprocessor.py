@@ -12,7 +12,7 @@ from gaussianfusion.io.pinhole import PADDING, padded_size
 from gaussianfusion.models.structures import MAX_OBJECTS, Objects, Scene, Truth
 
 
-def _pad(rows: list[Tensor], fill: float = 0, limit: int | None = None) -> Tensor:
+def pad_rows(rows: list[Tensor], fill: float = 0, limit: int | None = None) -> Tensor:
     """Tensors (n, ...) to (B, most n, ...). There is always one slot, so reductions work."""
     rows = [row[:limit] for row in rows]
     batch = rows[0].new_full((len(rows), max(1, *map(len, rows)), *rows[0].shape[1:]), fill)
@@ -22,7 +22,7 @@ def _pad(rows: list[Tensor], fill: float = 0, limit: int | None = None) -> Tenso
 
 
 def _present(rows: list[Tensor], limit: int | None = None) -> Tensor:
-    return _pad([torch.ones(len(row), dtype=torch.bool) for row in rows], limit=limit)
+    return pad_rows([torch.ones(len(row), dtype=torch.bool) for row in rows], limit=limit)
 
 
 def batch_scene(radar: list[Tensor], samples: list[Det3DDataSample]) -> Scene:
@@ -30,14 +30,14 @@ def batch_scene(radar: list[Tensor], samples: list[Det3DDataSample]) -> Scene:
         return torch.from_numpy(np.array([sample.get(key) for sample in samples], np.float32))
 
     size = stack("img_shape").flip(-1)
-    return Scene(_pad(radar), _present(radar), stack("cam2img"), stack("water_plane"), size)
+    return Scene(pad_rows(radar), _present(radar), stack("cam2img"), stack("water_plane"), size)
 
 
 def batch_truth(samples: list[Det3DDataSample], scene: Scene) -> Truth:
     solid = [sample.gt_instances_3d for sample in samples]
 
     def pad(rows: list[Tensor]) -> Tensor:
-        return _pad(rows, limit=MAX_OBJECTS)
+        return pad_rows(rows, limit=MAX_OBJECTS)
 
     boxes = pad([item.bboxes_3d.tensor for item in solid])
     has_3d, centres = pad([item.has_3d for item in solid]), pad([item.centers_2d for item in solid])
@@ -54,7 +54,7 @@ def batch_truth(samples: list[Det3DDataSample], scene: Scene) -> Truth:
         alphas=boxes[..., 6] - scene.slopes(centres)[..., 0].atan(),
         velocities=boxes[..., 7:].nan_to_num(),
     )
-    ignored = _pad([sample.ignored_instances.bboxes for sample in samples], fill=-100)
+    ignored = pad_rows([sample.ignored_instances.bboxes for sample in samples], fill=-100)
     return Truth(objects, has_3d, has_3d & boxes[..., 7].isfinite(), ignored)
 
 

@@ -183,6 +183,20 @@ def render(
     return cv2.add(image, noise, dtype=cv2.CV_8U), visible
 
 
+def water_mask(harbour: Harbour, time: float) -> np.ndarray:
+    """The left image's water (H, W) as 255, reflections included, and all else as 0."""
+    lens = rig.LENSES["left"]
+    cam2world, matrix = harbour.truth.at(time) @ lens.cam2body, _canvas_matrix(lens)
+    a, b, c = (cam2world[:3, :3] @ np.linalg.inv(matrix))[2]
+    below_horizon = np.arange(_SIZE[1])[:, None] > -(a * np.arange(_SIZE[0]) + c) / b
+    mask = below_horizon * np.uint8(255)
+    quads = transform(np.linalg.inv(cam2world), _scene_faces(harbour, time, cam2world).quads)
+    pixels = project(quads, matrix)
+    for quad in _fixed(pixels[np.isfinite(pixels).all((1, 2))]):
+        cv2.fillConvexPoly(mask, quad, (0,), shift=4)
+    return cv2.remap(mask, *_lens_maps("left"), cv2.INTER_NEAREST)
+
+
 def true_labels(
     harbour: Harbour, time: float, visible: np.ndarray, image_id: int
 ) -> list[Annotation]:

@@ -44,7 +44,7 @@ class Settings:
     frames: int = 300
     sequence_frames: int = 10
     rate: float = 1.0
-    sensors: tuple[str, ...] = ("right", "radar", "lidar")
+    sensors: tuple[str, ...] = ("right", "radar", "lidar", "masks")
     clutter: float = 1.0
     radar_yaw: float = 0.0
     radar_delay: float = 0.0

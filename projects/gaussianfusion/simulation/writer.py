@@ -78,6 +78,8 @@ def write_sequence(
         if "right" in settings.sensors:
             image, _ = camera.render(harbour, time, "right", streams["right"])
             write_image(folder / "stereo/right_images" / name, image)
+        if "masks" in settings.sensors:
+            write_image(folder / "stereo/water_masks" / name, camera.water_mask(harbour, time))
         if "lidar" in settings.sensors:
             stem = round((start + time - 0.05) * 1e6) * 1000
             records = lidar.scan(harbour, time, streams["lidar"])

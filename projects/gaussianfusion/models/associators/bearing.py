@@ -56,6 +56,11 @@ class Ranging(NamedTuple):
     mixture: Mixture
     echo: Tensor  # (B, K, width), features of the chosen echo and its shape; 0 without one
 
+    def deviations(self, objects: Objects, scene: Scene) -> Tensor:
+        """Metres of range (B, K). `NORMAL_QUANTILE` of them to each side hold `COVERAGE`."""
+        stretch = (1 + scene.slopes(objects.centres)[..., 0] ** 2).sqrt()
+        return self.mixture.half_width(self.depths) * stretch / NORMAL_QUANTILE
+
 
 def _layers(inputs: int, width: int, outputs: int) -> nn.Sequential:
     last = nn.Linear(width, outputs)

@@ -1,0 +1,58 @@
+"""A config and a checkpoint to a model, with what must travel beside it."""
+
+import math
+from pathlib import Path
+
+from mmengine.config import Config
+from torch import nn
+
+from gaussianfusion.deploy.backends import Card
+from gaussianfusion.engine.building import build_detector, columns_read, needs_training
+from gaussianfusion.engine.config import read_config
+from gaussianfusion.errors import UserError
+from gaussianfusion.io.schema import POHANG_RADAR_RANGE, Metainfo, class_names, make_metainfo
+from gaussianfusion.models import checkpoints
+from gaussianfusion.stock.settings import fill_settings, trained_priors
+
+_DEFAULT_THRESHOLD = 0.3
+PLAIN_METAINFO = make_metainfo("none", ["obstacle"], list("xyz"), POHANG_RADAR_RANGE)
+
+
+def build_model(
+    config: str | Path | Config, metainfo: Metainfo, threshold: float | None = None
+) -> tuple[nn.Module, Card]:
+    """With random weights."""
+    cfg = config if isinstance(config, Config) else read_config(config)
+    model = build_detector(cfg.model, metainfo).eval()
+    card = Card(
+        classes=class_names(metainfo),
+        radar_columns=metainfo["radar_columns"],
+        columns_read=columns_read(model),
+        input_width=cfg.input_width,
+        threshold=threshold if threshold and math.isfinite(threshold) else _DEFAULT_THRESHOLD,
+        stereo=getattr(model, "needs_right_image", False),
+    )
+    return model, card
+
+
+def load_model(config: str | Path, checkpoint: Path | None) -> tuple[nn.Module, Card]:
+    """Only a model without weights goes without a checkpoint."""
+    cfg = read_config(config)
+    if checkpoint is None:
+        fill_settings(cfg.model, 1, lambda: dict(base_depth=None, base_dims=None))
+        model, card = build_model(cfg, PLAIN_METAINFO)
+        if needs_training(model):
+            raise UserError(f"{config}: needs its checkpoint. Name the best.pth of its run.")
+        return model, card
+    content = checkpoints.read_checkpoint(checkpoint)
+    if "meta" not in content:
+        raise UserError(
+            f"{checkpoint}: names no classes or radar columns. Use one from `gfpp train`."
+        )
+    meta = content["meta"]
+    checkpoints.check_settings(meta["model"], cfg.model, checkpoint)
+    metainfo, cfg.input_width = meta["dataset_meta"], meta["input_width"]
+    fill_settings(cfg.model, len(metainfo["categories"]), lambda: trained_priors(meta["model"]))
+    model, card = build_model(cfg, metainfo, meta["progress"].get("score_threshold"))
+    checkpoints.load_weights(model, content["state_dict"], checkpoint)
+    return model, card

@@ -1,0 +1,1 @@
+"""Stereo on water: the water surface, a classical detector and a network."""

@@ -1,0 +1,161 @@
+"""Radar ranging for any monocular detector."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmdet3d.models.detectors import Base3DDetector
+from mmdet3d.registry import MODELS
+from mmdet3d.structures import Det3DDataSample
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+from gaussianfusion.data.samples import centred_boxes
+from gaussianfusion.errors import UserError
+from gaussianfusion.geometry.boxes import box_corners, outlines
+from gaussianfusion.geometry.camera import project
+from gaussianfusion.io.schema import Metainfo
+from gaussianfusion.models import checkpoints
+from gaussianfusion.models.preprocessor import pad_rows
+from gaussianfusion.models.structures import Objects, Scene, Truth
+
+_DRAWS = 4  # spoilt copies of each training frame, which cost no pass through the image
+_SPREAD = 0.1  # a stock model states no uncertainty of its own
+
+
+def _scene(radar: list[Tensor], samples: list[Det3DDataSample]) -> Scene:
+    def stack(rows: list) -> Tensor:
+        return radar[0].new_tensor(np.array(rows))
+
+    return Scene(
+        pad_rows(radar),
+        pad_rows([points.new_ones(len(points), dtype=torch.bool) for points in radar]),
+        stack([np.array(sample.cam2img)[:3, :3] for sample in samples]),
+        stack([sample.get("water_plane", np.zeros(4)) for sample in samples]),
+        # Stock pipelines differ in which image cam2img describes, so no echo is cut for its column.
+        stack([[np.inf, np.inf]] * len(samples)),
+    )
+
+
+def _objects(boxes: list[np.ndarray], scores: list[np.ndarray], scene: Scene) -> Objects:
+    """Each frame's boxes (n, 7) as proposals, with their projections for 2D boxes."""
+    frames = []
+    for rows, score, cam2img in zip(boxes, scores, scene.cam2img.cpu().numpy()):
+        flat, centres = outlines(box_corners(rows), cam2img), project(rows[:, :3], cam2img)
+        valid = np.isfinite(centres[:, 0]) & np.isfinite(flat[:, 0])
+        alphas = rows[:, 6] - np.arctan2(rows[:, 0], rows[:, 2])
+        fields = valid, 0 * score, score * valid, flat, centres, rows[:, 2], rows[:, 3:6], alphas
+        frames.append([scene.radar.new_tensor(np.nan_to_num(field)) for field in fields])
+    valid, labels, score, flat, centres, depths, sizes, alphas = (
+        pad_rows(list(column)) for column in zip(*frames)
+    )
+    depths, sizes = depths.clamp(min=0.1), sizes.clamp(min=0.01)
+    return Objects(
+        valid > 0, labels.long(), score, flat, centres, depths, sizes, alphas, 0 * centres
+    )
+
+
+def _spoilt(boxes: np.ndarray, depth_noise: float) -> np.ndarray:
+    """Labels (n, 7) with a monocular detector's errors."""
+    count, random = len(boxes), np.random
+    # A mix of deviations gives the long tails that real errors have.
+    error = random.normal(0, depth_noise, (count, 1)) * random.uniform(0, 2, (count, 1))
+    # Some models know an object's size whatever its depth, and others err in both together.
+    sizes = boxes[:, 3:6] * np.exp(error * random.uniform() + random.normal(0, 0.1, (count, 3)))
+    sideways = random.normal(0, 0.06, (count, 3)) * boxes[:, 4:5] * [1, 1, 0]
+    yaws = boxes[:, 6:] + random.standard_t(2, (count, 1)) * 0.15
+    return np.hstack([(boxes[:, :3] + sideways) * np.exp(error), sizes, yaws])
+
+
+@MODELS.register_module()
+class RadarRanging(Base3DDetector):
+    """Moves each of a stock model's boxes along its ray, to the range that radar gives.
+
+    It reads stock samples, with radar as `points` in the camera frame, so it also runs on stock
+    datasets under the stock Runner. The associator learns from labels with errors added: a model's
+    own boxes on frames that it has learnt would be far too good.
+
+    Args:
+        detector: The stock model's config, unchanged.
+        metainfo: Only `radar_columns` is needed. `MaritimeRunner` fills it in.
+        checkpoint: The stock model's, unchanged. It is read when training starts.
+        frozen: Hold the stock model. Otherwise its own losses train it along.
+        depth_noise: The deviation of the errors in log depth.
+    """
+
+    def __init__(
+        self,
+        detector: dict,
+        metainfo: Metainfo,
+        checkpoint: str | None = None,
+        frozen: bool = True,
+        depth_noise: float = 0.15,
+        associator: dict | None = None,
+    ) -> None:
+        super().__init__(detector.get("data_preprocessor"))
+        self.detector = MODELS.build(detector)
+        if frozen:
+            self.detector.requires_grad_(False)
+        self.associator = MODELS.build(
+            associator or dict(type="BearingAssociator"), default_args=dict(metainfo=metainfo)
+        )
+        self.metainfo, self.checkpoint = metainfo, checkpoint
+        self.frozen, self.depth_noise = frozen, depth_noise
+
+    def init_weights(self) -> None:
+        if self.checkpoint is None and self.frozen:
+            raise UserError("A frozen model needs its weights. Set model.checkpoint.")
+        if self.checkpoint is None:
+            self.detector.init_weights()
+            return
+        path = Path(self.checkpoint)
+        content = checkpoints.read_checkpoint(path)
+        if "meta" in content and "categories" in self.metainfo:
+            checkpoints.check_data(content["meta"]["dataset_meta"], self.metainfo, path, 0)
+        checkpoints.load_weights(self.detector, content["state_dict"], path)
+
+    def train(self, mode: bool = True) -> "RadarRanging":
+        super().train(mode)
+        self.detector.train(mode and not self.frozen)
+        return self
+
+    def extract_feat(self, inputs: dict) -> object:
+        return self.detector.extract_feat(inputs)
+
+    def _forward(self, inputs: dict, samples: object = None) -> object:
+        return self.detector._forward(inputs, samples)
+
+    def loss(self, inputs: dict, samples: list[Det3DDataSample]) -> dict[str, Tensor]:
+        # Read first, because FCOS3D's loss rewrites the labels' yaws.
+        labels = [centred_boxes(sample.gt_instances_3d.bboxes_3d) for sample in samples] * _DRAWS
+        scene = _scene(inputs["points"] * _DRAWS, samples * _DRAWS)
+        ones = [np.ones(len(rows)) for rows in labels]
+        proposals = _objects([_spoilt(rows, self.depth_noise) for rows in labels], ones, scene)
+        wanted = _objects(labels, ones, scene)
+        known = wanted.valid & proposals.valid
+        truth = Truth(wanted, known, known, wanted.boxes[:, :0])
+        spread = torch.full_like(wanted.depths, _SPREAD)
+        with torch.autocast(spread.device.type, enabled=False):
+            losses = self.associator(proposals, scene, spread, truth).losses
+        return losses if self.frozen else {**self.detector.loss(inputs, samples), **losses}
+
+    def predict(self, inputs: dict, samples: list[Det3DDataSample]) -> list[Det3DDataSample]:
+        samples = self.detector.predict(inputs, samples)
+        solids, scene = [s.pred_instances_3d for s in samples], _scene(inputs["points"], samples)
+        boxes = [centred_boxes(solid.bboxes_3d) for solid in solids]
+        proposals = _objects(boxes, [solid.scores_3d.cpu().numpy() for solid in solids], scene)
+        with torch.autocast(scene.radar.device.type, enabled=False):
+            found = self.associator(proposals, scene, torch.full_like(proposals.depths, _SPREAD))
+            deviations = found.deviations(proposals, scene)
+        ranged = found.valid & proposals.valid
+        growth = torch.where(ranged, found.depths / proposals.depths - 1, 0)
+        for row, (sample, solid) in enumerate(zip(samples, solids)):
+            own = row, slice(len(solid))
+            shifts = solid.bboxes_3d.gravity_center * growth[own][:, None]
+            solid.bboxes_3d.tensor[:, :3] += shifts
+            solid.radar_ranged, solid.range_deviations = ranged[own], deviations[own]
+            if "bboxes" not in sample.pred_instances:
+                sample.pred_instances = InstanceData(
+                    bboxes=proposals.boxes[own], scores=solid.scores_3d, labels=solid.labels_3d
+                )
+        return samples
