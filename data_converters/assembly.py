@@ -14,11 +14,13 @@ from gaussianfusion.converters.radar_frames import (
     write_points,
 )
 from gaussianfusion.converters.recording import Options, Recording, no_overlap
+from gaussianfusion.converters.stereo_water import set_stereo_planes
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.water import level_plane
 from gaussianfusion.io import benchmark, infos, schema
+from gaussianfusion.io.files import IMAGE_SUFFIXES, list_files
 from gaussianfusion.io.frame_index import image_key
-from gaussianfusion.io.schema import CAMERA, Frame
+from gaussianfusion.io.schema import CAMERA, RIGHT_CAMERA, Frame
 from gaussianfusion.io.splits import split_frames
 from gaussianfusion.machine import map_on_all_cores
 from gaussianfusion.radar import deskew
@@ -180,6 +182,8 @@ def _make_frames(
     body2world = navigation.trajectory.at(times) if navigation else [np.eye(4)] * len(times)
     resting = navigation.trajectory.resting_level(times) if navigation else np.zeros(len(times))
     below_body = camera.cam2body[2, 3] + recording.camera_height
+    folder = recording.water_masks
+    masks = {image_key(p.name): p for p in list_files(folder, IMAGE_SUFFIXES)} if folder else {}
     frames, views = {}, {}
     for index, time, pose, level in zip(chosen, times.tolist(), body2world, resting + below_body):
         image = camera.lens.copy()
@@ -191,7 +195,10 @@ def _make_frames(
             images={CAMERA: image},
             cam_instances={CAMERA: []},
             cam2body=camera.cam2body.tolist(),
+            resting_plane=level_plane(camera.cam2body, below_body).tolist(),
         )
+        if mask := masks.get(image_key(camera.paths[index].name)):
+            frame["water_mask_path"] = infos.relative_path(mask, out)
         cam2world = pose @ camera.cam2body
         if navigation:
             frame["cam2world"], frame["origin"] = cam2world.tolist(), list(navigation.origin)
@@ -202,6 +209,11 @@ def _make_frames(
             cam2world, level = camera.cam2body, below_body
         views[index] = View(camera.paths[index].stem, cam2world, level, time)
     infos.read_frame_image(out, frames[chosen[0]])
+    if options.stereo_water or options.segmenter:
+        if not recording.right:
+            raise UserError(f"{recording.name}: has no right camera. Leave out --stereo-water.")
+        notes.update(set_stereo_planes(out, list(frames.values()), options.segmenter))
+        views = {i: view._replace(plane=frames[i].get("water_plane")) for i, view in views.items()}
     if recording.turns:
         jobs.extend(pair_radar(recording, frames, views, out, options))
         without = sum("radar_points" not in frame for frame in frames.values())
@@ -215,7 +227,7 @@ def _add_other_sensors(
     right, lidar, time = recording.right, recording.lidar, frame["timestamp"]
     body2cam = np.linalg.inv(recording.camera.cam2body)
     if right and (twin := _nearest(right.times, time, _MAX_STEREO_GAP)) is not None:
-        image = frame["images"]["CAM_RIGHT"] = right.lens.copy()
+        image = frame["images"][RIGHT_CAMERA] = right.lens.copy()
         image["img_path"] = infos.relative_path(right.paths[twin], out)
         image["cam2front"] = (body2cam @ right.cam2body).tolist()
     if lidar and (scan := _nearest(lidar.times, time, _MAX_LIDAR_GAP)) is not None:

@@ -8,9 +8,9 @@ from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 from typing_extensions import NotRequired, TypedDict
 
+from gaussianfusion.converters.solids import add_solid
 from gaussianfusion.errors import UserError
-from gaussianfusion.geometry.boxes import heading_to_yaw, oriented_corners, outline
-from gaussianfusion.geometry.camera import in_view, project
+from gaussianfusion.geometry.camera import in_view
 from gaussianfusion.geometry.poses import transform
 from gaussianfusion.io import schema
 from gaussianfusion.io.files import IMAGE_SUFFIXES, list_files, read_image, read_json, validate
@@ -100,34 +100,23 @@ def _frame(
     points = np.column_stack([transform(radar2cam, rows[:, :3]), intensity, rows[:, 3]])
     points = points[in_view(points[:, :3], cam2img, width, 0.1) & (points[:, 2] <= RADAR_RANGE)]
 
-    instances, ignored = [], []
-    for item in objects:
-        # The radar's frame leans against the road, so yaw is taken only in the camera's.
-        turn = Rotation.from_quat(np.roll(item["orientation_quat"], -1))
-        along, across, up = (radar2cam[:3, :3] @ turn.as_matrix()).T
-        centre = transform(radar2cam, item["center3d"])
-        size = np.array(item["dimension3d"])[[0, 2, 1]]
-        bbox = outline(oriented_corners(centre, [along, up, across], size), cam2img, width, height)
-        if bbox is None:
-            continue
-        u, v = project(centre, cam2img)
-        if 0 <= u < width and 0 <= v < height and (not classes or item["classname"] in classes):
-            label = classes.index(item["classname"]) if classes else 0
-            box = [*centre, *size, heading_to_yaw(along)]
-            instances.append(schema.make_instance(bbox, label, box, cam2img))
-        else:
-            ignored.append(bbox.tolist())
-
     camera = schema.Image(
         img_path=relative_path(image, out), cam2img=cam2img, width=width, height=height
     )
-    return Frame(
+    frame = Frame(
         sample_idx=int(name),
         sequence=sequence,
         # Astyx has no clock. Its frames are far apart, and nothing may track across them.
         timestamp=60.0 * int(name),
         images={CAMERA: camera},
-        cam_instances={CAMERA: instances},
+        cam_instances={CAMERA: []},
         radar_points=write_radar(out, name, points),
-        ignore_regions=ignored,
     )
+    for item in objects:
+        # The radar's frame leans against the road, so yaw is taken only in the camera's.
+        turn = Rotation.from_quat(np.roll(item["orientation_quat"], -1))
+        axes, size = (radar2cam[:3, :3] @ turn.as_matrix()).T, np.array(item["dimension3d"])
+        label = {name: i for i, name in enumerate(classes)}.get(item["classname"]) if classes else 0
+        centre = transform(radar2cam, item["center3d"])
+        add_solid(frame, label, centre, axes[[0, 2, 1]], size[[0, 2, 1]])
+    return frame

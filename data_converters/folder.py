@@ -112,6 +112,7 @@ def _read(folder: Path, source: Path, out: Path, options: Options) -> Recording:
         recording.navigation, recording.notes = read_nmea(log)
     else:
         recording.notes.append("no poses.csv or nmea.log, so there is no de-skew")
+    recording.water_masks = folder / "water_masks"
     recording.labels = _find(folder, "labels", (".json",))
     return recording
 

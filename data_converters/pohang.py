@@ -154,6 +154,7 @@ def _read_sequence(folder: Path, camera_height: float) -> Recording:
             f"{folder}/stereo: none of the images in timestamp.txt is there. Unpack stereo.zip."
         )
     recording = Recording(folder.resolve().name, camera, camera_height)
+    recording.water_masks = folder / "stereo/water_masks"
     if absent:
         recording.notes.append(f"{absent} images in timestamp.txt are not there")
     if (folder / "stereo/right_images").is_dir():

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from gaussianfusion.converters.recording import Options, Recording, no_overlap
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.trajectory import Trajectory
+from gaussianfusion.geometry.water import water_height
 from gaussianfusion.io import infos, schema
 from gaussianfusion.io.schema import Frame
 from gaussianfusion.radar import deskew
@@ -27,6 +28,7 @@ class View(NamedTuple):
     cam2world: np.ndarray
     water_level: float
     time: float
+    plane: list[float] | None = None  # where the water is, if not at that level
 
 
 class Job(NamedTuple):
@@ -47,8 +49,10 @@ def write_points(job: Job) -> None:
     )
     if job.pcd:
         write_pcd(job.pcd, placed.echoes.rows(thin(placed.echoes)))
-    for name, cam2world, level, time in job.views:
+    for name, cam2world, level, time, plane in job.views:
         points = deskew.camera_points(placed, job.lens, cam2world, level, time)
+        if plane:
+            points[:, 1] = water_height(np.array(plane), points)
         infos.write_radar(job.out, name, points)
 
 

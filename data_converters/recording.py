@@ -38,6 +38,8 @@ class Options:
     radar_yaw: float = 0.0
     radar_delay: float = 0.0
     pcd: bool = False
+    stereo_water: bool = False
+    segmenter: Path | None = None
 
 
 class Navigation(NamedTuple):
@@ -73,6 +75,7 @@ class Recording:
     navigation: Navigation | None = None
     lidar: Lidar | None = None
     labels: Path | None = None
+    water_masks: Path | None = None  # a folder of images named like the camera's
     notes: list[str] = field(default_factory=list)
     # Writes the images of these frames, for a camera whose files do not exist yet.
     extract: Callable[[list[int]], None] | None = None

@@ -7,15 +7,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gaussianfusion.deploy.detector import Detector, View
+    from gaussianfusion.deploy.detector import Detector
     from gaussianfusion.deploy.radar_input import RadarImage
     from gaussianfusion.deploy.targets import Target
     from gaussianfusion.deploy.tracking import Tracker
+    from gaussianfusion.deploy.views import RightView, View
 
-__all__ = ["Detector", "RadarImage", "Target", "Tracker", "View"]
+__all__ = ["Detector", "RadarImage", "RightView", "Target", "Tracker", "View"]
 _MODULES = dict(
     Detector="detector",
-    View="detector",
+    View="views",
+    RightView="views",
     RadarImage="radar_input",
     Target="targets",
     Tracker="tracking",

@@ -2,22 +2,16 @@
 
 from mmdet3d.registry import INFERENCERS
 
-from gaussianfusion import data, engine, models
+import gaussianfusion.data
+import gaussianfusion.engine.hooks
+import gaussianfusion.engine.loops
+import gaussianfusion.evaluation.metric
+import gaussianfusion.models
+import gaussianfusion.stereo.classical
+import gaussianfusion.stereo.network
+import gaussianfusion.stereo.transforms
+import gaussianfusion.stock.ranging
+import gaussianfusion.stock.transforms  # noqa: F401
 from gaussianfusion.deploy.detector import Detector
-from gaussianfusion.engine import hooks, loops, runner
-from gaussianfusion.evaluation import metric
-from gaussianfusion.stock import ranging, transforms
 
 INFERENCERS.register_module("GaussianFusionInferencer", module=Detector)
-
-__all__ = [
-    "data",
-    "engine",
-    "hooks",
-    "loops",
-    "metric",
-    "models",
-    "ranging",
-    "runner",
-    "transforms",
-]

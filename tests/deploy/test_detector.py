@@ -12,7 +12,8 @@ from mmdet3d.registry import INFERENCERS
 
 from gaussianfusion import Detector, RadarImage, View
 from gaussianfusion.deploy.export import export
-from gaussianfusion.deploy.torch_backend import Network, TorchBackend, build_model
+from gaussianfusion.deploy.loading import build_model
+from gaussianfusion.deploy.torch_backend import Network, TorchBackend
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.poses import CAMERA_AXES, mount_pose
 from gaussianfusion.io import benchmark

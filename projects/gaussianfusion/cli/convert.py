@@ -28,6 +28,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _add_recording_options(add_format("folder", "your own rig; see docs/own-rig.md"))
     add = add_format("astyx", "Astyx HiRes2019").add_argument
     add("--classes", nargs="+", metavar="NAME", help="Astyx's names (default: all as one class)")
+    add = add_format("vod", "View-of-Delft").add_argument
+    add("--classes", nargs="+", metavar="NAME", help="default: Car, Pedestrian and Cyclist")
+    add = add_format("nuscenes", "nuScenes, with its radars").add_argument
+    add("--version", metavar="NAME", help="such as v1.0-trainval, if SRC holds several")
+    add("--sweeps", type=options.count, metavar="N", help="of each radar (default: 3)")
+    add("--cameras", nargs="+", metavar="NAME", help="such as CAM_FRONT (default: all)")
+    add_format("lcod", "the Lake Constance stereo set, as HDF5 files")
     add_format("labels", "an edited labels.json, into the converted folder DIR")
     add = add_format("coco", "2D labels in COCO's JSON, for pretraining").add_argument
     add("--classes", nargs="+", metavar="NAME", help="keep only these (default: all)")
@@ -48,6 +55,9 @@ def _add_recording_options(parser: argparse.ArgumentParser) -> None:
         metavar="M",
         help="keep a frame only after this much way, a turn of 5 degrees, or 30 s",
     )
+    add = parser.add_argument_group("stereo").add_argument
+    add("--stereo-water", action="store_true", help="take each water plane from the stereo pair")
+    add("--segmenter", type=Path, metavar="CHECKPOINT", help="the same, with a water segmenter")
     add = parser.add_argument_group("radar").add_argument
     add("--no-radar", dest="radar", action="store_false", help="convert the camera alone")
     add("--no-deskew", dest="deskew", action="store_false", help="take the ship as still")

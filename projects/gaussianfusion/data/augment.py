@@ -7,17 +7,22 @@ from mmdet3d.registry import TRANSFORMS
 
 from gaussianfusion.data.loading import LABEL_KEYS
 from gaussianfusion.geometry.boxes import box_area, clip_boxes, wrap_angle
-from gaussianfusion.io.pinhole import PADDING
+from gaussianfusion.io.pinhole import PADDING, UNKNOWN
 
 _LUMA = np.array([0.114, 0.587, 0.299])
 # Principal colour axes of natural images in BGR, scaled by their deviations.
 _LIGHTING = np.array([[-0.125, -0.124, -0.126], [0.013, 0.0, -0.012], [0.001, -0.003, 0.001]])
 _MIN_VISIBLE = 0.3
+_IMAGES = {"img", "right_img"}
 
 
 def warp(results: dict, matrix: np.ndarray, size: tuple[int, int]) -> None:
     """Move a sample's pixels by a scale and shift (3, 3) into a window of (width, height)."""
     results["img"] = cv2.warpAffine(results["img"], matrix[:2], size, borderValue=(PADDING,) * 3)
+    if "water_mask" in results:
+        results["water_mask"] = cv2.warpAffine(
+            results["water_mask"], matrix[:2], size, flags=cv2.INTER_NEAREST, borderValue=(UNKNOWN,)
+        )
     results["cam2img"] = matrix @ results["cam2img"]
     for key in ("boxes", "ignored"):
         results[key] = results[key] * np.tile(matrix.diagonal()[:2], 2) + np.tile(matrix[:2, 2], 2)
@@ -74,14 +79,19 @@ class MirrorFrame(BaseTransform):
         if np.random.uniform() >= self.prob:
             return results
         last = results["img"].shape[1] - 1
-        results["img"] = cv2.flip(results["img"], 1)
-        pixels = np.array([[-1, 0, last], [0, 1, 0], [0, 0, 1]])
-        results["cam2img"] = pixels @ results["cam2img"] @ np.diag([-1, 1, 1])
+        for key in results.keys() & {*_IMAGES, "water_mask"}:
+            results[key] = cv2.flip(results[key], 1)
+        pixels, mirror = np.array([[-1, 0, last], [0, 1, 0], [0, 0, 1]]), np.diag([-1, 1, 1, 1])
+        for key in results.keys() & {"cam2img", "right_cam2img"}:
+            results[key] = pixels @ results[key] @ mirror[:3, :3]
+        for key in results.keys() & {"water_plane", "resting_plane", "lidar"}:
+            results[key] = results[key] * mirror.diagonal()[: results[key].shape[-1]]
+        if "right2left" in results:  # That camera is now on the left, which a plane sweep allows.
+            results["right2left"] = mirror @ results["right2left"] @ mirror
         for key in ("boxes", "ignored"):
             results[key] = results[key][:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [last, 0, last, 0]
         signs = [-1 if name in ("x", "vx") else 1 for name in results["radar_columns"]]
         results["radar"] = results["radar"] * np.array(signs, np.float32)
-        results["water_plane"] = results["water_plane"] * [-1, 1, 1, 1]
         results["velocities"] = results["velocities"] * [-1, 1]
         results["boxes_3d"] = results["boxes_3d"] * [-1, 1, 1, 1, 1, 1, -1]
         results["boxes_3d"][:, 6] = wrap_angle(results["boxes_3d"][:, 6] + np.pi)
@@ -106,12 +116,12 @@ class JitterColour(BaseTransform):
         tint = 255 * np.random.normal(0, self.lighting, 3) @ _LIGHTING
         offset = brightness * (1 - contrast) * mean + tint
         matrix = np.column_stack([brightness * contrast * mix, offset])
-        results["img"] = cv2.transform(results["img"], matrix)
+        images = {key: cv2.transform(results[key], matrix) for key in results.keys() & _IMAGES}
         if self.gamma:
             powers = np.exp(self.gamma * (np.random.normal() + np.random.normal(0, 0.25, 3)))
             curves = 255 * np.linspace(0, 1, 256)[:, None, None] ** powers
-            results["img"] = cv2.LUT(results["img"], curves.round().astype(np.uint8))
-        return results
+            images = {key: cv2.LUT(i, curves.round().astype(np.uint8)) for key, i in images.items()}
+        return {**results, **images}
 
 
 @TRANSFORMS.register_module()

@@ -7,7 +7,7 @@ from mmdet3d.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
 from gaussianfusion.io.infos import infos_path, read_infos
-from gaussianfusion.io.schema import class_names
+from gaussianfusion.io.schema import Infos, class_names
 
 
 @DATASETS.register_module()
@@ -26,9 +26,12 @@ class MaritimeDataset(BaseDataset):
         self.split, self.cache_dir = split, cache_dir
         super().__init__(ann_file=infos_path(Path(), split).name, data_root=data_root, **kwargs)
 
+    def read_split(self) -> Infos:
+        return read_infos(Path(self.data_root), self.split)
+
     def load_data_list(self) -> list[dict]:
         # The base class would open the file with plain pickle, which runs code.
-        infos = read_infos(Path(self.data_root), self.split)
+        infos = self.read_split()
         self._metainfo.update(infos["metainfo"], classes=class_names(infos["metainfo"]))
         shared = dict(
             root=self.data_root,

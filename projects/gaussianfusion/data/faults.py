@@ -5,6 +5,8 @@ from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 from scipy.spatial.transform import Rotation
 
+from gaussianfusion.geometry.water import water_height
+
 _SPECK_METRES = 8.0
 
 
@@ -55,7 +57,7 @@ class RadarFaults(BaseTransform):
         added = small[np.random.randint(max(len(small), 1), size=count)]
         slopes = radar[:, 0] / radar[:, 2]
         z = added[:, 2] = added[:, 2] * np.exp(np.random.normal(0, 0.5, count))
-        x = added[:, 0] = z * np.random.uniform(slopes.min(), slopes.max(), count)
+        added[:, 0] = z * np.random.uniform(slopes.min(), slopes.max(), count)
         if plane.any():
-            added[:, 1] = (plane[3] - plane[0] * x - plane[2] * z) / plane[1]
+            added[:, 1] = water_height(plane, added)
         return added

@@ -47,7 +47,7 @@ class LoadFrame(BaseTransform):
         cam2img, _ = pinhole_camera(camera, self.width)
         lens = camera["cam2img"], camera.get("distortion"), cam2img
         results.update(
-            img=self._image(root, frame, results["cache_dir"]),
+            img=self.image(root, frame, results["cache_dir"]),
             cam2img=cam2img,
             radar=read_radar(root, frame, len(results["radar_columns"])),
             water_plane=np.array(frame.get("water_plane", np.zeros(4))),
@@ -60,14 +60,16 @@ class LoadFrame(BaseTransform):
         )
         return results
 
-    def _image(self, root: Path, frame: Frame, cache_dir: str | None) -> np.ndarray:
-        camera = frame["images"][CAMERA]
+    def image(
+        self, root: Path, frame: Frame, cache_dir: str | None, name: str = CAMERA
+    ) -> np.ndarray:
+        camera = frame["images"][name]
         if cache_dir is None:
-            return pinhole_image(read_frame_image(root, frame), camera, self.width)
+            return pinhole_image(read_frame_image(root, frame, name), camera, self.width)
         key = hashlib.sha256(repr((root, camera, self.width)).encode()).hexdigest()
         path = Path(cache_dir, f"{key}.npy")
         if not path.exists():
-            write_array(path, self._image(root, frame, None))
+            write_array(path, self.image(root, frame, None, name))
         return np.load(path)
 
 
@@ -107,8 +109,13 @@ class PackFrame(BaseTransform):
             depths=_floats(boxes_3d[:, 2]),
             has_3d=torch.from_numpy(has_3d),
         )
-        image = torch.from_numpy(np.ascontiguousarray(results["img"])).permute(2, 0, 1)
+        image = image_tensor(results["img"])
         return dict(inputs=dict(img=image, points=_floats(results["radar"])), data_samples=sample)
+
+
+def image_tensor(image: np.ndarray) -> torch.Tensor:
+    """(H, W, 3) to (3, H, W), with channels still last in memory."""
+    return torch.from_numpy(np.ascontiguousarray(image)).permute(2, 0, 1)
 
 
 def _floats(array: np.ndarray) -> torch.Tensor:

@@ -42,11 +42,3 @@ def detections(sample: dict) -> dict[str, np.ndarray]:
         velocities=stored[:, 7:9] if stored.shape[1] > 7 else np.full((len(rows), 2), np.nan),
         **{name: solid[name].cpu().numpy() for name in FURTHER_FIELDS if name in solid},
     )
-
-
-def range_sources(found: dict[str, np.ndarray]) -> list[str]:
-    """What ranged each of those detections."""
-    sources = np.full(len(found["scores"]), "camera", object)
-    for sensor in ("radar", "stereo"):
-        sources[found.get(f"{sensor}_ranged", [])] = sensor
-    return sources.tolist()

@@ -16,14 +16,15 @@ from pycocotools.cocoeval import COCOeval
 from tqdm import tqdm
 
 from gaussianfusion.deploy.backends import Card
-from gaussianfusion.deploy.detector import Detector, View
+from gaussianfusion.deploy.detector import Detector
 from gaussianfusion.deploy.export import export
-from gaussianfusion.deploy.torch_backend import TorchBackend, build_model
+from gaussianfusion.deploy.loading import PLAIN_METAINFO, build_model
+from gaussianfusion.deploy.torch_backend import TorchBackend
+from gaussianfusion.deploy.views import View
 from gaussianfusion.engine.baseline import PlainBaseline
 from gaussianfusion.evaluation.matching import to_coco
 from gaussianfusion.evaluation.scoring import evaluate
 from gaussianfusion.io.benchmark import Benchmark, make_annotation
-from gaussianfusion.io.schema import POHANG_RADAR_RANGE, make_metainfo
 from gaussianfusion.models.deform import DeformableConv
 from gaussianfusion.models.detector import FusionDetector
 from gaussianfusion.models.structures import Objects, Scene, Truth
@@ -49,9 +50,7 @@ class Row(NamedTuple):
 def random_model(config: str) -> tuple[FusionDetector, Card]:
     """Its deformable taps move by about a pixel, and all 100 peaks look for echoes."""
     torch.manual_seed(0)
-    model, card = build_model(
-        config, make_metainfo("benchmark", ["obstacle"], list("xyz"), POHANG_RADAR_RANGE)
-    )
+    model, card = build_model(config, PLAIN_METAINFO)
     for layer in model.modules():
         if isinstance(layer, DeformableConv):
             torch.nn.init.normal_(layer.get_parameter("conv_offset.bias"))

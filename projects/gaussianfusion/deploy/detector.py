@@ -1,28 +1,26 @@
 """`Detector`: arrays in, targets out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import TypeAdapter
 
 from gaussianfusion.deploy.backends import Backend, OnnxBackend
 from gaussianfusion.deploy.radar_input import RadarImage
 from gaussianfusion.deploy.targets import Target, Viewpoint
+from gaussianfusion.deploy.views import RightView, View, checked_camera, checked_plane, checked_pose
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.poses import CAMERA_AXES, mount_pose
 from gaussianfusion.io import schema
-from gaussianfusion.io.files import validate
 from gaussianfusion.io.infos import MAX_ECHOES
 from gaussianfusion.io.pinhole import (
     PADDING,
     padded_size,
     pinhole_camera,
     pinhole_image,
+    range_sources,
     to_original,
 )
 from gaussianfusion.machine import one_blas_thread
@@ -31,23 +29,7 @@ from gaussianfusion.radar import deskew
 MAX_RADAR_AGE = 3.0
 """Seconds from a turn's end, after which it is stale and the camera ranges alone."""
 _SLOWEST_TURN = 3.0
-_CAMERA, _POSE = TypeAdapter(schema.Image), TypeAdapter(schema.Pose)
 FORWARD = mount_pose([0, 0, 0], [0, 0, 0], CAMERA_AXES)
-
-
-@dataclass(frozen=True)
-class View:
-    """One camera frame and what goes with it. docs/frames.md defines the frames."""
-
-    image: np.ndarray  # uint8 (H, W, 3) in BGR as OpenCV reads it, or grey or BGRA
-    radar: ArrayLike | RadarImage | None  # points (N, C): camera frame, `Detector.radar_columns`
-    cam2img: ArrayLike  # (3, 3), of `image`
-    distortion: ArrayLike | None = None  # k1 k2 p1 p2 k3
-    water_plane: ArrayLike | None = None  # (4,); leave it out unless roll and pitch are measured
-    cam2world: ArrayLike | None = None  # (4, 4), into north, east, down
-    cam2body: ArrayLike | None = None  # (4, 4); by default the camera looks along the bow
-    time: float | None = None  # Unix seconds
-    radar_age: float = 0.0  # seconds from the end of the radar's turn to `time`
 
 
 class _Prepared(NamedTuple):
@@ -57,6 +39,7 @@ class _Prepared(NamedTuple):
     camera: schema.Image
     cam2img: np.ndarray
     viewpoint: Viewpoint
+    stereo: dict[str, np.ndarray]
 
 
 class Detector:
@@ -64,7 +47,7 @@ class Detector:
 
     Args:
         model: A config, by path or packaged name; or an `.onnx` file from `gfpp export`.
-        weights: The config's checkpoint.
+        weights: The config's checkpoint. `stereo_classical` needs none.
         device: Such as "cpu" or "cuda:1"; by default a GPU if there is one.
         threshold: The least score; by default the one that gave the best F1 in training.
 
@@ -84,14 +67,11 @@ class Detector:
             self.backend = model
         elif Path(model).suffix.lower() == ".onnx":
             self.backend = OnnxBackend(Path(model), device)
-        elif weights is None:
-            raise UserError(
-                f"{model}: a config needs its checkpoint. Name the best.pth of its run."
-            )
         else:
-            from gaussianfusion.deploy.torch_backend import TorchBackend, load_model
+            from gaussianfusion.deploy.loading import load_model, make_backend
 
-            self.backend = TorchBackend(*load_model(model, Path(weights)), device)
+            checkpoint = None if weights is None else Path(weights)
+            self.backend = make_backend(*load_model(model, checkpoint), device)
         card = self.backend.card
         self.classes, self.radar_columns = card["classes"], card["radar_columns"]
         self.threshold = card["threshold"] if threshold is None else threshold
@@ -125,44 +105,15 @@ class Detector:
         return [targets[index] for index in range(len(prepared))]
 
     def _prepare(self, view: View) -> _Prepared:
-        image = np.asarray(view.image)
-        if image.dtype != np.uint8 or image.shape[2:] not in ((), (3,), (4,)) or image.ndim < 2:
-            raise UserError(
-                f"The image is {image.dtype} {image.shape}. Give uint8 (H, W, 3), in BGR."
-            )
-        if image.shape[2:] != (3,):
-            image = cv2.cvtColor(
-                image, cv2.COLOR_GRAY2BGR if image.ndim == 2 else cv2.COLOR_BGRA2BGR
-            )
-        height, width = image.shape[:2]
-        given = dict(
-            img_path="", cam2img=np.asarray(view.cam2img).tolist(), width=width, height=height
-        )
-        if view.distortion is not None:
-            given["distortion"] = np.ravel(view.distortion).tolist()
-        camera = validate(_CAMERA, given, Path("The camera"))
-        if abs(camera["cam2img"][0][2] / width - 0.5) > 0.22:
-            raise UserError(
-                f"cam2img has its centre at column {camera['cam2img'][0][2]:.0f} of an image "
-                f"{width} wide. Give the intrinsics of the image as it is passed."
-            )
-        plane = np.zeros(4) if view.water_plane is None else np.asarray(view.water_plane, float)
-        if plane.shape != (4,) or (
-            plane.any()
-            and not (abs(np.linalg.norm(plane[:3]) - 1) < 0.01 and plane[1] > 0 < plane[3])
-        ):
-            raise UserError(
-                "water_plane is the unit vector down, then the camera's height. Level at "
-                "3 m is 0, 1, 0, 3."
-            )
+        image, camera = checked_camera(view.image, view.cam2img, view.distortion)
+        plane = np.zeros(4) if view.water_plane is None else checked_plane(view.water_plane)
         cam2body, cam2world = (
-            None
-            if pose is None
-            else np.array(validate(_POSE, np.asarray(pose).tolist(), Path(name)))
+            None if pose is None else checked_pose(name, pose)
             for name, pose in (("cam2body", view.cam2body), ("cam2world", view.cam2world))
         )
         swept = None if view.time is None else round(view.time - view.radar_age, 4)
-        viewpoint = Viewpoint(width, FORWARD if cam2body is None else cam2body, cam2world, swept)
+        mount = FORWARD if cam2body is None else cam2body
+        viewpoint = Viewpoint(camera["width"], mount, cam2world, swept)
         input_width = self.backend.card["input_width"]
         radar = self._points(view, camera, viewpoint.cam2body, plane)
         return _Prepared(
@@ -172,6 +123,7 @@ class Detector:
             camera,
             pinhole_camera(camera, input_width)[0],
             viewpoint,
+            _stereo_inputs(view.right, input_width) if self.backend.card["stereo"] else {},
         )
 
     def _points(
@@ -210,22 +162,24 @@ class Detector:
 
     def _targets(self, found: dict[str, np.ndarray], frame: _Prepared) -> list[Target]:
         found = {name: value[found["scores"] >= self.threshold] for name, value in found.items()}
-        rows = {
-            k: v.tolist()
-            for k, v in to_original(
-                found, frame.camera, frame.cam2img, frame.image.shape[:2]
-            ).items()
-        }
-        blank = [None] * len(rows["scores"])
-        further = zip(rows.get("radar_ranged", blank), rows.get("range_deviations", blank))
-        return [
-            frame.viewpoint.target(
-                self.classes[label], score, bbox, box, "radar" if radar else "camera", deviation
-            )
-            for label, score, bbox, box, (radar, deviation) in zip(
-                rows["labels"], rows["scores"], rows["boxes"], rows["boxes_3d"], further
-            )
-        ]
+        found = to_original(found, frame.camera, frame.cam2img, frame.image.shape[:2])
+        rows = {name: value.tolist() for name, value in found.items()}
+        names = [self.classes[label] for label in rows["labels"]]
+        deviations = rows.get("range_deviations", [None] * len(names))
+        fields = rows["scores"], rows["boxes"], rows["boxes_3d"], range_sources(found), deviations
+        return list(map(frame.viewpoint.target, names, *fields))
+
+
+def _stereo_inputs(right: RightView | None, width: int) -> dict[str, np.ndarray]:
+    if right is None:
+        raise UserError("This model needs the right camera too. Give right=RightView(...).")
+    image, camera = checked_camera(right.image, right.cam2img, right.distortion)
+    return dict(
+        right_image=pinhole_image(image, camera, width),
+        right_cam2img=pinhole_camera(camera, width)[0],
+        right2left=checked_pose("right2left", right.right2left),
+        resting_plane=checked_plane(right.resting_plane),
+    )
 
 
 def _stack(frames: list[_Prepared]) -> dict[str, np.ndarray]:
@@ -245,4 +199,5 @@ def _stack(frames: list[_Prepared]) -> dict[str, np.ndarray]:
         cam2img=np.array([frame.cam2img for frame in frames], np.float32),
         water_plane=np.array([frame.water_plane for frame in frames], np.float32),
         image_size=np.array([[width, height]] * len(frames), np.float32),
+        **{name: np.stack([frame.stereo[name] for frame in frames]) for name in frames[0].stereo},
     )

@@ -38,6 +38,8 @@ class _AnyEchoes(Network):
 
 def export(model: FusionDetector, card: Card, out: Path) -> None:
     """The graph takes one frame, of any height and with any number of echoes from one up."""
+    if not isinstance(model, FusionDetector):
+        raise UserError("Stock and stereo models do not export. Run them with their checkpoint.")
     try:
         import onnxscript  # noqa: F401
     except ImportError:

@@ -2,16 +2,20 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
+import torch
 from mmengine.config import Config
-from torch import nn
 
-from gaussianfusion.deploy.backends import Card
+from gaussianfusion.deploy.backends import Backend, Card
+from gaussianfusion.deploy.sample_backend import SampleBackend
+from gaussianfusion.deploy.torch_backend import TorchBackend
 from gaussianfusion.engine.building import build_detector, columns_read, needs_training
 from gaussianfusion.engine.config import read_config
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.schema import POHANG_RADAR_RANGE, Metainfo, class_names, make_metainfo
 from gaussianfusion.models import checkpoints
+from gaussianfusion.models.detector import FusionDetector
 from gaussianfusion.stock.settings import fill_settings, trained_priors
 
 _DEFAULT_THRESHOLD = 0.3
@@ -20,7 +24,7 @@ PLAIN_METAINFO = make_metainfo("none", ["obstacle"], list("xyz"), POHANG_RADAR_R
 
 def build_model(
     config: str | Path | Config, metainfo: Metainfo, threshold: float | None = None
-) -> tuple[nn.Module, Card]:
+) -> tuple[Any, Card]:
     """With random weights."""
     cfg = config if isinstance(config, Config) else read_config(config)
     model = build_detector(cfg.model, metainfo).eval()
@@ -35,11 +39,11 @@ def build_model(
     return model, card
 
 
-def load_model(config: str | Path, checkpoint: Path | None) -> tuple[nn.Module, Card]:
+def load_model(config: str | Path, checkpoint: Path | None) -> tuple[Any, Card]:
     """Only a model without weights goes without a checkpoint."""
     cfg = read_config(config)
     if checkpoint is None:
-        fill_settings(cfg.model, 1, lambda: dict(base_depth=None, base_dims=None))
+        fill_settings(cfg.model, lambda: 1, lambda: dict(base_depth=None, base_dims=None))
         model, card = build_model(cfg, PLAIN_METAINFO)
         if needs_training(model):
             raise UserError(f"{config}: needs its checkpoint. Name the best.pth of its run.")
@@ -52,7 +56,19 @@ def load_model(config: str | Path, checkpoint: Path | None) -> tuple[nn.Module, 
     meta = content["meta"]
     checkpoints.check_settings(meta["model"], cfg.model, checkpoint)
     metainfo, cfg.input_width = meta["dataset_meta"], meta["input_width"]
-    fill_settings(cfg.model, len(metainfo["categories"]), lambda: trained_priors(meta["model"]))
+    fill_settings(
+        cfg.model, lambda: len(metainfo["categories"]), lambda: trained_priors(meta["model"])
+    )
     model, card = build_model(cfg, metainfo, meta["progress"].get("score_threshold"))
     checkpoints.load_weights(model, content["state_dict"], checkpoint)
     return model, card
+
+
+def make_backend(model: Any, card: Card, device: str | None = None) -> Backend:
+    """By default on a GPU, if there is one."""
+    chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if chosen.type == "cuda" and not torch.cuda.is_available():
+        raise UserError(f"The device {device} needs a GPU, and none was found. Use cpu.")
+    return (TorchBackend if isinstance(model, FusionDetector) else SampleBackend)(
+        model, card, chosen
+    )

@@ -11,13 +11,14 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from gaussianfusion.deploy.detector import FORWARD, MAX_RADAR_AGE, Detector, View
+from gaussianfusion.deploy.detector import FORWARD, MAX_RADAR_AGE, Detector
 from gaussianfusion.deploy.targets import Target, Viewpoint
+from gaussianfusion.deploy.views import RightView, View
 from gaussianfusion.errors import UserError
 from gaussianfusion.io import label_sets
 from gaussianfusion.io.files import atomic_path, atomic_text
-from gaussianfusion.io.infos import read_frame_image, read_infos, read_radar
-from gaussianfusion.io.schema import CAMERA, Frame, Metainfo
+from gaussianfusion.io.infos import read_frame_image, read_infos, read_radar, right_camera
+from gaussianfusion.io.schema import CAMERA, RIGHT_CAMERA, Frame, Metainfo
 from gaussianfusion.io.target_lines import format_line
 from gaussianfusion.labelling.lift import lift_frame, spaced
 from gaussianfusion.labelling.pretrained import PretrainedDetector
@@ -28,6 +29,7 @@ class _Loaded(NamedTuple):
     frame: Frame
     image: np.ndarray
     radar: np.ndarray
+    right: RightView | None
 
 
 _Finder = Callable[[_Loaded], list[Target]]
@@ -73,6 +75,7 @@ def _by_model(detector: Detector, root: Path, metainfo: Metainfo) -> _Finder:
             *optional,
             frame["timestamp"],
             _radar_age(frame),
+            loaded.right,
         )
         return detector.batch([view])[0]
 
@@ -100,18 +103,25 @@ def _by_lift(detector: PretrainedDetector, root: Path, metainfo: Metainfo) -> _F
     return find
 
 
-def _stream(root: Path, frames: list[Frame], columns: int) -> Iterator[_Loaded]:
+def _right_view(root: Path, frame: Frame) -> RightView:
+    camera, image = right_camera(root, frame), read_frame_image(root, frame, RIGHT_CAMERA)
+    lens, pose = camera["cam2img"], camera["cam2front"]
+    return RightView(image, lens, pose, frame["resting_plane"], camera.get("distortion"))
+
+
+def _stream(root: Path, frames: list[Frame], columns: int, stereo: bool) -> Iterator[_Loaded]:
     """Frames that can be read, each decoded while the one before it is in the network."""
 
     def load(frame: Frame) -> _Loaded | None:
         image, radar = None, np.zeros((0, columns), np.float32)
         try:
+            right = _right_view(root, frame) if stereo else None
             image = read_frame_image(root, frame)
             if _radar_age(frame) <= MAX_RADAR_AGE:
                 radar = read_radar(root, frame, columns)
         except UserError as error:
             tqdm.write(f"{'Frame' if image is None else 'Radar'} skipped. {error}", sys.stderr)
-        return None if image is None else _Loaded(frame, image, radar)
+        return None if image is None else _Loaded(frame, image, radar, right)
 
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(load, frames[0])
@@ -180,11 +190,14 @@ def predict(
         if isinstance(model, Detector)
         else _by_lift(model, root, metainfo)
     )
+    stereo = isinstance(model, Detector) and model.backend.card["stereo"]
+    if stereo and not any(RIGHT_CAMERA in frame["images"] for frame in frames):
+        right_camera(root, frames[0])
     done = count = 0
     with ExitStack() as stack:
         file = stack.enter_context(atomic_text(out))
         film = video and _Film(video, frames, metainfo["radar_range"], stack)
-        for loaded in _stream(root, frames, len(metainfo["radar_columns"])):
+        for loaded in _stream(root, frames, len(metainfo["radar_columns"]), stereo):
             frame, targets = loaded.frame, find(loaded)
             line = dict(
                 time=frame["timestamp"],

@@ -10,7 +10,7 @@ import numpy as np
 from gaussianfusion.geometry.trajectory import heading
 
 # For models and sensors that state no uncertainty of their own: a fraction of the range.
-_RANGE_DEVIATIONS = dict(lidar=0.01, radar=0.04, waterline=0.12, camera=0.15)
+_RANGE_DEVIATIONS = dict(lidar=0.01, radar=0.04, stereo=0.06, waterline=0.12, camera=0.15)
 _EDGE = 0.01
 _BEARING_DEVIATION = math.radians(0.4)
 
@@ -29,7 +29,9 @@ class Target:
     range: float | None  # metres
     relative_bearing: float  # degrees clockwise from the bow, 0 to 360
     range_deviation: float | None  # metres; 1.645 of them to each side is the 90% interval
-    range_source: str  # "radar" or "camera"; from the lift also "lidar", "waterline" or "none"
+    range_source: (
+        str  # "radar", "stereo" or "camera"; of the lift also "lidar", "waterline" or "none"
+    )
     north: float | None = None  # metres, in the pose's world
     east: float | None = None
     covariance: list[list[float]] | None = None  # of north and east, square metres

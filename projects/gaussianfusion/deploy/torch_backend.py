@@ -1,6 +1,4 @@
-"""A checkpoint, made as fast as it goes: batch norm folded and, on a GPU, replayed in half
-precision.
-"""
+"""Our detector at its fastest: batch norm folded and, on a GPU, replayed in half precision."""
 
 import copy
 
@@ -9,12 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from gaussianfusion.deploy.backends import Arrays, Card
-from gaussianfusion.errors import UserError
 from gaussianfusion.models.detector import FusionDetector
 from gaussianfusion.models.folding import fold_batch_norm
 from gaussianfusion.models.structures import Scene
-
-_DEFAULT_THRESHOLD = 0.3
 
 
 class Network(nn.Module):
@@ -63,18 +58,12 @@ class _Replay:
 
 
 class TorchBackend:
-    def __init__(self, model: FusionDetector, card: Card, device: str | None = None) -> None:
-        self.card, self.device = (
-            card,
-            torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu")),
-        )
-        if self.device.type == "cuda" and not torch.cuda.is_available():
-            raise UserError(f"The device {device} needs a GPU, and none was found. Use cpu.")
+    def __init__(self, model: FusionDetector, card: Card, device: str | torch.device) -> None:
+        self.card, self.device = card, torch.device(device)
         self.network = Network(model).to(self.device)
         self._replays: dict[tuple, _Replay] = {}
         if self.device.type == "cuda":
-            # The sparse heads and all geometry stay in float32: at 1,000 m a half has steps of 0.5
-            # m.
+            # Heads and geometry stay in float32: at 1,000 m a half has steps of 0.5 m.
             self.network.model.backbone.half()
             self.network.model.neck.half()
 

@@ -14,7 +14,29 @@ from gaussianfusion.errors import UserError
 
 
 @HOOKS.register_module()
-class StagedLossHook(Hook):
+class EarlyStopHook(Hook):
+    """Stops after `patience` validations without a better score, counted across a resume."""
+
+    # After `KeepBestHook`, whose count of stale validations it reads.
+    priority = "LOWEST"
+
+    def __init__(self, patience: int | None = 15) -> None:
+        self.patience = patience
+
+    def before_train(self, runner: MaritimeRunner) -> None:
+        self._stop_if_stale(runner)
+
+    def after_val_epoch(self, runner: MaritimeRunner, metrics: dict | None = None) -> None:
+        self._stop_if_stale(runner)
+
+    def _stop_if_stale(self, runner: MaritimeRunner) -> None:
+        if self.patience is not None and runner.progress["stale"] >= self.patience:
+            runner.logger.info(f"Stopping early: no better score in {self.patience} validations")
+            runner.train_loop.stop_training = True
+
+
+@HOOKS.register_module()
+class StagedLossHook(EarlyStopHook):
     """Shifts the weight of the losses from 2D to 3D, and stops early in the last stage.
 
     Args:
@@ -23,19 +45,14 @@ class StagedLossHook(Hook):
         patience: Stop after this many validations of the last stage without a better score.
     """
 
-    # After `KeepBestHook`, whose count of stale validations it reads.
-    priority = "LOWEST"
-
     def __init__(self, stages: Sequence[dict], patience: int | None = 15) -> None:
-        self.stages, self.patience = stages, patience
+        super().__init__(patience)
+        self.stages = stages
 
     def stage_index(self, epoch: int, max_epochs: int) -> int:
         """The stage that holds the middle of an epoch, counted from 0."""
         ended = sum(stage["until"] < (epoch + 0.5) / max_epochs for stage in self.stages)
         return len(self.stages) - 1 if epoch == max_epochs - 1 else min(ended, len(self.stages) - 1)
-
-    def before_train(self, runner: MaritimeRunner) -> None:
-        self._stop_if_stale(runner)
 
     def before_train_epoch(self, runner: MaritimeRunner) -> None:
         index = self.stage_index(runner.epoch, runner.max_epochs)
@@ -48,11 +65,6 @@ class StagedLossHook(Hook):
         if self.stage_index(runner.epoch - 1, runner.max_epochs) < len(self.stages) - 1:
             runner.progress["stale"] = 0
         self._stop_if_stale(runner)
-
-    def _stop_if_stale(self, runner: MaritimeRunner) -> None:
-        if self.patience is not None and runner.progress["stale"] >= self.patience:
-            runner.logger.info(f"Stopping early: no better score in {self.patience} validations")
-            runner.train_loop.stop_training = True
 
 
 @HOOKS.register_module()

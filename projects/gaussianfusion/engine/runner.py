@@ -1,6 +1,7 @@
 """Our Runner: it fits a config to the data, and owns checkpoints."""
 
 import copy
+import functools
 import logging
 import os
 import shutil
@@ -23,6 +24,7 @@ from torch.utils.data import DataLoader
 from gaussianfusion.engine.building import build_detector, columns_read, needs_training
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.infos import list_splits, read_infos
+from gaussianfusion.io.schema import Metainfo
 from gaussianfusion.models import checkpoints
 from gaussianfusion.models.detector import FusionDetector
 from gaussianfusion.stock.settings import fill_settings, label_priors, trained_priors
@@ -32,20 +34,20 @@ _PRIOR_FRAMES = 64
 
 
 def fit_to_data(cfg: Config) -> Config:
-    """A copy of the config with `data_root`, the splits and the metainfo filled in throughout."""
+    """A copy of the config with `data_root` and the splits filled in throughout."""
     cfg = copy.deepcopy(cfg)
     root = Path(cfg.data_root)
     splits = list_splits(root)
-    known = cfg.test_split if cfg.test_split in splits else splits[0]
-    cfg.metainfo = read_infos(root, known)["metainfo"]
-    classes = len(cfg.metainfo["categories"])
+
+    def classes() -> int:
+        return len(_read_metainfo(cfg)["categories"])
 
     def priors() -> dict:
         # Weights keep the priors that they were trained with, whatever the data is now.
         if source := cfg.get("load_from") or cfg.model.get("checkpoint"):
             meta = checkpoints.read_checkpoint(Path(source)).get("meta", {})
             return trained_priors(meta.get("model", {}))
-        return label_priors(read_infos(root, "train")["data_list"], classes)
+        return label_priors(read_infos(root, "train")["data_list"], classes())
 
     fill_settings(cfg.model, classes, priors)
     if "val" not in splits:
@@ -66,6 +68,12 @@ def fit_to_data(cfg: Config) -> Config:
             cfg[f"{phase}_dataloader"].dataset.cache_dir = str(_cache_dir(cfg.work_dir))
     cfg.test_evaluator.out_dir = cfg.work_dir
     return cfg
+
+
+def _read_metainfo(cfg: Config) -> Metainfo:
+    root = Path(cfg.data_root)
+    splits = list_splits(root)
+    return read_infos(root, cfg.test_split if cfg.test_split in splits else splits[0])["metainfo"]
 
 
 def _cache_dir(work_dir: str) -> Path:
@@ -92,12 +100,17 @@ class MaritimeRunner(Runner):
             raise UserError("Mixed precision needs a GPU, and none was found. Leave out --amp.")
         return super().from_cfg(fit_to_data(cfg))
 
+    @functools.cached_property
+    def metainfo(self) -> Metainfo:
+        """The data's. It stays out of the config, which is saved as code, with names unescaped."""
+        return _read_metainfo(self.cfg)
+
     @property
     def detector(self) -> Any:
         return self.model.module if is_model_wrapper(self.model) else self.model
 
     def build_model(self, model: Any) -> nn.Module:
-        return build_detector(model, self.cfg.metainfo)
+        return build_detector(model, self.metainfo)
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
@@ -201,7 +214,7 @@ class MaritimeRunner(Runner):
         path = Path(filename)
         content = checkpoints.read_checkpoint(path)
         if "meta" in content:
-            trained, given = content["meta"]["dataset_meta"], self.cfg.metainfo
+            trained, given = content["meta"]["dataset_meta"], self.metainfo
             checkpoints.check_data(trained, given, path, columns_read(self.detector))
             checkpoints.check_settings(content["meta"]["model"], self.cfg.model, path)
         checkpoints.load_weights(self.detector, content["state_dict"], path)
@@ -238,7 +251,7 @@ class MaritimeRunner(Runner):
         meta = dict(
             epoch=self.iter // len(self.train_dataloader),
             seed=self.seed,
-            dataset_meta=self.cfg.metainfo,
+            dataset_meta=self.metainfo,
             model=self.cfg.model,
             input_width=self.cfg.input_width,
             progress=self.progress,

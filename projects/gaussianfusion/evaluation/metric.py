@@ -7,18 +7,20 @@ from pathlib import Path
 from mmdet3d.registry import METRICS
 from mmengine.evaluator import BaseMetric
 
-from gaussianfusion.data.samples import detections, range_sources
+from gaussianfusion.data.samples import detections
+from gaussianfusion.evaluation.nuscenes import submit
 from gaussianfusion.evaluation.report import write_pictures, write_report
 from gaussianfusion.evaluation.scoring import evaluate
 from gaussianfusion.io.benchmark import Annotation, make_annotation, to_benchmark
 from gaussianfusion.io.files import write_json
 from gaussianfusion.io.infos import read_infos
-from gaussianfusion.io.pinhole import to_original
+from gaussianfusion.io.pinhole import range_sources, to_original
 
 _LOGGED = (
     "mAP",
     "AP50",
     "AP_distance",
+    "BEV_mAP",
     "recall",
     "ATE",
     "ASE",
@@ -79,6 +81,8 @@ class MaritimeMetric(BaseMetric):
             out = Path(self.out_dir)
             write_json(out / "results.json", found)
             write_json(out / "truth.json", truth)
+            if "nuscenes" in infos["metainfo"]:
+                evaluation.metrics["nuscenes"] = submit(self.root, self.split, infos, found, out)
             write_json(out / "metrics.json", evaluation.metrics, indent=2)
             write_report(out / "report.html", self.root, self.split, infos, found, evaluation)
         if self.show_dir:

@@ -19,6 +19,7 @@ _ROWS = {
     "mAP": "2D average precision, IoU 0.50 to 0.95",
     "AP50": "2D average precision, IoU 0.50",
     "AP_distance": "Average precision by distance on the water",
+    "BEV_mAP": "The stereo paper's: by distances of 0.5 to 10 m, from 24 to 248 m ahead",
     "NDS": "The thesis's score",
     "recall": "Labels found, at any score",
     "ATE": "Position error, m",
@@ -78,7 +79,7 @@ def write_report(
         [name, metrics[name], metrics["intervals"].get(name), meaning]
         for name, meaning in _ROWS.items()
     ]
-    keys = ("labels", "matches", "recall", *ERRORS)
+    keys = ("labels", "matches", "recall", *ERRORS, "BEV_mAP")
     names = f"under {near:g} m", f"{near:g} to {far:g} m", f"from {far:g} m"
     bands = [
         [name, *(metrics[f"{key}_{band}"] for key in keys)] for band, name in zip(BANDS, names)

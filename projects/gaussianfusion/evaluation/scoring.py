@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from gaussianfusion.evaluation import resampling
 from gaussianfusion.evaluation.boxes import Boxes, pair_errors
 from gaussianfusion.evaluation.matching import Matches, match_by_distance, match_by_overlap
+from gaussianfusion.evaluation.top_view import top_view_metrics
 from gaussianfusion.io.benchmark import Annotation, Benchmark
 from gaussianfusion.io.schema import THESIS_PROTOCOL, Protocol
 
@@ -78,10 +80,12 @@ def evaluate(truth: Benchmark, results: list[Annotation], resamples: int = 500) 
     overlap = match_by_overlap(truth, annotations, results)
     curves = precision(overlap, np.ones(len(blocks), bool))
     ranged = ~np.isnan(labels.ranges)
+    # A detection of something whose place is unknown cannot be called wrong.
+    excused = overlap.ignored[0] | np.isin(overlap.labels[0], np.flatnonzero(~ranged))
     draws = dict(
         mAP=curves.mean((0, 2)),
         AP50=curves[0].mean(1),
-        AP_distance=precision(_on_the_water(labels, found, overlap), ranged).mean((0, 2)),
+        AP_distance=precision(_on_the_water(labels, found, excused), ranged).mean((0, 2)),
     )
 
     matches = overlap.labels[0]
@@ -112,6 +116,8 @@ def evaluate(truth: Benchmark, results: list[Annotation], resamples: int = 500) 
     scalars.update(best, ATE_median=np.median(known) if len(known) else np.nan)
     metrics: dict[str, Any] = {k: None if np.isnan(v) else float(v) for k, v in scalars.items()}
     metrics.update(counts)
+    edges = [0, *protocol["range_bands"], np.inf]
+    metrics.update(top_view_metrics(labels, found, excused, dict(zip(BANDS, pairwise(edges)))))
     sources = np.array([item.get("range_source", "given") for item in annotations], str)
     metrics.update(_by_source(sources, per_label))
     if resamples:
@@ -147,13 +153,11 @@ def _by_source(sources: np.ndarray, per_label: dict[str, np.ndarray]) -> dict[st
     return dict(machine_made_truth=True, by_source=table)
 
 
-def _on_the_water(labels: Boxes, found: Boxes, overlap: Matches) -> Matches:
+def _on_the_water(labels: Boxes, found: Boxes, excused: np.ndarray) -> Matches:
     """Matches by distance, within each of `RANGE_FRACTIONS` of the label's range."""
     tolerances = np.maximum(RANGE_FRACTIONS[:, None] * labels.ranges, MIN_TOLERANCE)
     matched = match_by_distance(labels, found, tolerances)
-    # A detection of something whose place is unknown cannot be called wrong.
-    unplaced = np.isin(overlap.labels[0], np.flatnonzero(np.isnan(labels.ranges)))
-    return Matches(matched, (matched < 0) & (overlap.ignored[0] | unplaced))
+    return Matches(matched, (matched < 0) & excused)
 
 
 def _f1_sweep(

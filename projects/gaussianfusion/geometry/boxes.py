@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gaussianfusion.geometry.camera import NEAR_PLANE, project
+from gaussianfusion.geometry.poses import transform
 
 # Along the length, down and across. The first four corners are the bottom face, bow first.
 _SIGNS = np.array([[a, b, c] for b in (1, -1) for a, c in ((1, 1), (1, -1), (-1, -1), (-1, 1))])
@@ -31,6 +32,14 @@ def heading_to_yaw(heading: ArrayLike) -> np.ndarray:
     """Directions (..., 3) in the camera frame to yaws (...)."""
     heading = np.asarray(heading, float)
     return np.arctan2(-heading[..., 2], heading[..., 0])
+
+
+def move_boxes(source2target: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Boxes (n, 7) into another frame whose y also points about down."""
+    yaws = boxes[:, 6]
+    headings = np.column_stack([np.cos(yaws), 0 * yaws, -np.sin(yaws)]) @ source2target[:3, :3].T
+    centres = transform(source2target, boxes[:, :3])
+    return np.column_stack([centres, boxes[:, 3:6], heading_to_yaw(headings)])
 
 
 def box_corners(boxes: ArrayLike, water_plane: ArrayLike | None = None) -> np.ndarray:

@@ -9,3 +9,17 @@ import numpy as np
 def level_plane(cam2world: np.ndarray, level: float) -> np.ndarray:
     """The plane (4,) of water at world z = `level`."""
     return np.array([*cam2world[2, :3], level - cam2world[2, 3]])
+
+
+def water_frame(plane: np.ndarray) -> np.ndarray:
+    """water2cam (4, 4): on the water under the camera, with y down and z along the view."""
+    down = np.asarray(plane[:3], float)
+    right = np.cross(down, [0, 0, 1]) / np.hypot(*down[:2])
+    frame = np.eye(4)
+    frame[:3] = np.column_stack([right, down, np.cross(right, down), plane[3] * down])
+    return frame
+
+
+def water_height(plane: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The y (n,) at which the water lies under camera points (n, 3)."""
+    return (plane[3] - plane[0] * points[:, 0] - plane[2] * points[:, 2]) / plane[1]

@@ -19,7 +19,16 @@ from gaussianfusion.io.files import (
     write_array,
     write_bytes,
 )
-from gaussianfusion.io.schema import CAMERA, FORMAT_VERSION, Frame, Infos, Metainfo, RadarPoints
+from gaussianfusion.io.schema import (
+    CAMERA,
+    FORMAT_VERSION,
+    RIGHT_CAMERA,
+    Frame,
+    Image,
+    Infos,
+    Metainfo,
+    RadarPoints,
+)
 from gaussianfusion.io.splits import GAP
 
 UNLABELLED = "unlabelled"
@@ -132,9 +141,9 @@ def read_radar(root: Path, frame: Frame, columns: int) -> np.ndarray:
     return points
 
 
-def read_frame_image(root: Path, frame: Frame) -> np.ndarray:
+def read_frame_image(root: Path, frame: Frame, camera: str = CAMERA) -> np.ndarray:
     """A frame's original BGR image (H, W, 3), checked against the size of its calibration."""
-    entry = frame["images"][CAMERA]
+    entry = frame["images"][camera]
     image = read_image(root / entry["img_path"])
     if image.shape[:2] != (entry["height"], entry["width"]):
         raise UserError(
@@ -143,6 +152,24 @@ def read_frame_image(root: Path, frame: Frame) -> np.ndarray:
             "images, or scale the calibration and convert again."
         )
     return image
+
+
+def right_camera(root: Path, frame: Frame) -> Image:
+    if RIGHT_CAMERA not in frame["images"] or "resting_plane" not in frame:
+        raise UserError(
+            f"{root}: {frame['images'][CAMERA]['img_path']} has no right image of its time. "
+            "Stereo needs one for every frame: convert a recording that has them."
+        )
+    return frame["images"][RIGHT_CAMERA]
+
+
+def read_water_mask(root: Path, frame: Frame) -> np.ndarray:
+    """Which original pixels (H, W) are water: those that the mask has above 0."""
+    path, camera = root / frame["water_mask_path"], frame["images"][CAMERA]
+    mask = read_image(path).any(2)
+    if mask.shape != (camera["height"], camera["width"]):
+        raise UserError(f"{path}: the mask is not of its image's size. Export it at full size.")
+    return mask
 
 
 def column_indices(wanted: list[str], columns: list[str]) -> list[int]:

@@ -10,9 +10,9 @@ from gaussianfusion.geometry.camera import boxes_from_pinhole, resize_matrix
 from gaussianfusion.io.schema import Image
 
 SIZE_DIVISOR, PADDING = 32, 114
-"""A network's input is padded, at the right and the bottom, to a multiple of this with this
-grey.
-"""
+"""A network's input is padded, at the right and the bottom, to such a multiple with this grey."""
+UNKNOWN = 128
+"""What a mask holds where its image is padding."""
 
 
 def padded_size(pixels: int) -> int:
@@ -44,6 +44,14 @@ def pinhole_image(image: np.ndarray, camera: Image, width: int) -> np.ndarray:
         return image
     whole, fraction = _lens_maps(tuple(cam2img.flat), tuple(camera["distortion"]), size)
     return cv2.remap(image, whole, fraction, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def range_sources(found: dict[str, np.ndarray]) -> list[str]:
+    """What ranged each of one frame's detections."""
+    sources = np.full(len(found["scores"]), "camera", object)
+    for sensor in ("radar", "stereo"):
+        sources[found.get(f"{sensor}_ranged", [])] = sensor
+    return sources.tolist()
 
 
 def to_original(

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, with_config
 from typing_extensions import NotRequired, TypedDict
 
+from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.camera import project
 
 FORMAT_VERSION = 1
-CAMERA = "CAM_FRONT"
+CAMERA, RIGHT_CAMERA = "CAM_FRONT", "CAM_RIGHT"
 UNKNOWN_VELOCITY = [math.nan, math.nan]
 
 
@@ -85,12 +86,32 @@ class Image(TypedDict):
     cam2front: NotRequired[Pose]
 
 
+def check_centre(camera: Image, place: object) -> None:
+    """Refuse intrinsics that belong to an image of another size. Rows may be cropped freely."""
+    column = camera["cam2img"][0][2]
+    if abs(column / camera["width"] - 0.5) > 0.15:
+        raise UserError(
+            f"{place}: cam2img has its centre at column {column:.0f} of an image "
+            f"{camera['width']} wide. Give the intrinsics of the image at this size."
+        )
+
+
 @_keep_extra
 class RadarPoints(TypedDict):
     radar_path: str
     radar2cam: NotRequired[Pose]
     metres_per_pixel: NotRequired[Positive]
     bow: NotRequired[FiniteFloat]
+
+
+class NuScenesFrame(TypedDict):
+    token: str  # of its sample
+    cam2global: Pose
+
+
+class NuScenesSource(TypedDict):
+    root: str
+    version: str
 
 
 @_keep_extra
@@ -106,9 +127,12 @@ class Frame(TypedDict):
     origin: NotRequired[Vector2]
     cam2body: NotRequired[Pose]
     water_plane: NotRequired[Vector4]
+    resting_plane: NotRequired[Vector4]
+    water_mask_path: NotRequired[str]
     radar_time: NotRequired[FiniteFloat]
     lidar_path: NotRequired[str]
     lidar2cam: NotRequired[Pose]
+    nuscenes: NotRequired[NuScenesFrame]
 
 
 @_keep_extra
@@ -134,6 +158,7 @@ class Metainfo(TypedDict):
     protocol: Protocol
     info_version: str
     format_version: int
+    nuscenes: NotRequired[NuScenesSource]
 
 
 class Infos(TypedDict):

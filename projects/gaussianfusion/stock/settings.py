@@ -34,11 +34,13 @@ def trained_priors(model: dict) -> dict[str, Any]:
     return _head(model).get("bbox_coder", {})
 
 
-def fill_settings(model: dict, classes: int, priors: Callable[[], dict[str, Any]]) -> None:
-    """Replace the marks in a model's config. `priors` is called only if its coder has any."""
+def fill_settings(
+    model: dict, classes: Callable[[], int], priors: Callable[[], dict[str, Any]]
+) -> None:
+    """Replace the marks in a model's config. Values are fetched only if they are wanted."""
     head = _head(model)
     if head.get("num_classes") == _MARK:
-        head["num_classes"] = classes
+        head["num_classes"] = classes()
     coder = head.get("bbox_coder", {})
     marked = [key for key, value in coder.items() if value == _MARK]
     values = priors() if marked else {}

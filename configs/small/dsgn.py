@@ -1,0 +1,3 @@
+_base_ = "iwod.py"
+
+model = dict(water_aligned=False, views=1)
