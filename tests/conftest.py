@@ -78,6 +78,16 @@ def harbour(raw, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def stereo(tmp_path_factory):
+    """Four simulated harbours of one frame, with every sensor and exact navigation, converted."""
+    raw = tmp_path_factory.mktemp("stereo") / "raw"
+    arguments = ["--seed", "5", "--frames", "4", "--sequence-frames", "1", "--exact"]
+    assert main(["simulate", str(raw), *arguments]) == 0
+    assert main(["convert", "pohang", str(raw), "--out", str(raw.with_name("infos"))]) == 0
+    return raw.with_name("infos")
+
+
 @pytest.fixture
 def gfpp(capsys):
     """Runs a command that should succeed, and returns its standard output."""

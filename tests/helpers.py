@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import torch
 
+from gaussianfusion.engine.building import drop_pretraining
 from gaussianfusion.engine.config import read_config
 from gaussianfusion.io import label_sets
 from gaussianfusion.io.schema import make_metainfo
@@ -59,7 +60,6 @@ def write_benchmark(folder):
 
 
 TINY = {
-    "model.backbone.pretrained": False,
     "train_dataloader.batch_size": 2,
     "input_width": 128,
     "train_window": (128, 64),
@@ -72,6 +72,7 @@ def tiny_config(folder, name, **options):
     """Writes a small config with `TINY` laid over it."""
     path = folder / f"tiny_{name}.py"
     cfg = read_config(f"small/{name}", {**TINY, **options})
+    drop_pretraining(cfg.model)
     cfg.pop("work_dir")
     cfg.dump(path)
     return path

@@ -10,6 +10,9 @@ model = dict(
         feat_channels=48,
         cls_branch=(32,),
         reg_branch=((48,),),
+        # At the stock weights a short run hardly learns to detect: the corners take the gradient.
+        loss_cls=dict(loss_weight=2),
+        loss_bbox=dict(loss_weight=1 / 1000),
         norm_cfg=dict(type="GN", num_groups=8),
     ),
 )

@@ -16,7 +16,10 @@ from gaussianfusion.engine.runner import fit_to_data
 from gaussianfusion.engine.sweep_file import plan, read_sweep
 from gaussianfusion.engine.sweep_summary import over_seeds
 from gaussianfusion.models.checkpoints import read_checkpoint
-from helpers import TINY, tiny_config
+from helpers import TINY as SIZES
+from helpers import tiny_config
+
+TINY = {**SIZES, "model.backbone.pretrained": False}
 
 
 @pytest.mark.parametrize("overlay", [None, "thesis"])

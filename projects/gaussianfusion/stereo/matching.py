@@ -45,7 +45,7 @@ def check_baseline(right2left: np.ndarray) -> None:
 
 @functools.lru_cache(maxsize=4)
 def _rectification(calibration: bytes, size: tuple[int, int]) -> tuple:
-    left, right, pose = np.split(np.frombuffer(calibration), [9, 18])
+    left, right, pose = np.split(np.frombuffer(calibration, np.float32).astype(float), [9, 18])
     matrices, right2left = (left.reshape(3, 3), right.reshape(3, 3)), pose.reshape(4, 4)
     check_baseline(right2left)
     left2right, none = np.linalg.inv(right2left), np.zeros(5)
@@ -61,7 +61,8 @@ def _rectification(calibration: bytes, size: tuple[int, int]) -> tuple:
 
 
 def rectify(pair: Pair) -> Rectified:
-    calibration = np.concatenate([np.ravel(matrix) for matrix in pair[2:]], dtype=float).tobytes()
+    # Rounded, since the last bit moves pixels, and callers keep matrices in either precision.
+    calibration = np.concatenate([np.ravel(m) for m in pair[2:]], dtype=np.float32).tobytes()
     maps, *geometry = _rectification(calibration, pair.left.shape[1::-1])
     left, right = (
         cv2.remap(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), whole, fraction, cv2.INTER_LINEAR)
