@@ -6,6 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
+from gaussianfusion.converters.checks import write_checked
 from gaussianfusion.converters.radar_frames import (
     Job,
     View,
@@ -18,8 +19,9 @@ from gaussianfusion.converters.stereo_water import set_stereo_planes
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.water import level_plane
 from gaussianfusion.io import benchmark, infos, schema
-from gaussianfusion.io.files import IMAGE_SUFFIXES, list_files
+from gaussianfusion.io.files import list_files
 from gaussianfusion.io.frame_index import image_key
+from gaussianfusion.io.images import IMAGE_SUFFIXES
 from gaussianfusion.io.schema import CAMERA, RIGHT_CAMERA, Frame
 from gaussianfusion.io.splits import split_frames
 from gaussianfusion.machine import map_on_all_cores
@@ -67,7 +69,7 @@ def convert_recordings(
     metainfo = _metainfo(dataset, headers, reach)
     for _ in map_on_all_cores(write_points, jobs, len(jobs), "radar turns"):
         pass
-    infos.write_infos(out, metainfo, splits)
+    write_checked(out, metainfo, splits)
     if (out / "labels.json").exists() and not options.labels:
         print(
             f"The labels in {out / 'labels.json'} are not in the new infos. Run `gfpp label` "

@@ -8,13 +8,15 @@ from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 from typing_extensions import NotRequired, TypedDict
 
+from gaussianfusion.converters.checks import write_checked
 from gaussianfusion.converters.solids import add_solid
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.camera import in_view
 from gaussianfusion.geometry.poses import transform
 from gaussianfusion.io import schema
-from gaussianfusion.io.files import IMAGE_SUFFIXES, list_files, read_image, read_json, validate
-from gaussianfusion.io.infos import relative_path, write_infos, write_radar
+from gaussianfusion.io.files import list_files, read_json, validate
+from gaussianfusion.io.images import IMAGE_SUFFIXES, read_image
+from gaussianfusion.io.infos import relative_path, write_radar
 from gaussianfusion.io.schema import CAMERA, Frame
 from gaussianfusion.io.tables import read_numbers
 
@@ -74,7 +76,7 @@ def convert(source: Path, out: Path, classes: list[str] | None = None) -> None:
         raise UserError(f"{source}: no class {min(unknown)!r}. Choose among {sorted(seen)}.")
     names = classes or ["obstacle"]
     metainfo = schema.make_metainfo("astyx", names, RADAR_COLUMNS, RADAR_RANGE, PROTOCOL)
-    write_infos(out, metainfo, splits)
+    write_checked(out, metainfo, splits)
 
 
 def _read_camera(path: Path) -> tuple[np.ndarray, list[list[float]]]:

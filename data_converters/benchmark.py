@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from gaussianfusion.converters.checks import write_checked
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.camera import in_view
 from gaussianfusion.io import benchmark, schema
-from gaussianfusion.io.files import list_files, read_image
-from gaussianfusion.io.infos import relative_path, write_infos, write_radar
+from gaussianfusion.io.files import list_files
+from gaussianfusion.io.images import read_image
+from gaussianfusion.io.infos import relative_path, write_radar
 from gaussianfusion.io.schema import CAMERA, Frame
 
 # Rows of `radar_pc`, which follow the fields of a nuScenes point cloud.
@@ -43,7 +45,7 @@ def convert(source: Path, out: Path, radar_range: float = schema.POHANG_RADAR_RA
     metainfo = schema.make_metainfo(
         "benchmark", classes, list(_ROWS), radar_range, protocol, first.get("simulated", False)
     )
-    write_infos(out, metainfo, splits)
+    write_checked(out, metainfo, splits)
 
 
 def _frame(path: Path, image: benchmark.BenchmarkImage, out: Path, radar_range: float) -> Frame:

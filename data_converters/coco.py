@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from gaussianfusion.converters.checks import write_checked
 from gaussianfusion.errors import UserError
 from gaussianfusion.io import benchmark, schema
 from gaussianfusion.io.files import list_files
-from gaussianfusion.io.infos import relative_path, write_infos
+from gaussianfusion.io.infos import relative_path
 from gaussianfusion.io.schema import CAMERA, Frame
 
 
@@ -46,7 +47,7 @@ def convert(source: Path, out: Path, classes: list[str] | None = None, merge: bo
         schema.POHANG_RADAR_RANGE,
         simulated=content.get("simulated", False),
     )
-    write_infos(out, metainfo, splits)
+    write_checked(out, metainfo, splits)
 
 
 def _find_splits(source: Path) -> dict[str, tuple[Path, Path]]:

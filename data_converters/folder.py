@@ -24,7 +24,8 @@ from gaussianfusion.converters.recording import (
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.poses import CAMERA_AXES, UP_AXES, mount_pose
 from gaussianfusion.io import schema
-from gaussianfusion.io.files import IMAGE_SUFFIXES, list_files, read_json, validate
+from gaussianfusion.io.files import list_files, read_json, validate
+from gaussianfusion.io.images import IMAGE_SUFFIXES
 from gaussianfusion.io.tables import Rows, read_numbers, read_rows, time_order, to_numbers
 from gaussianfusion.radar.turns import POINT_SUFFIXES, Sweep, Turn
 

@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from gaussianfusion.converters.checks import write_checked
 from gaussianfusion.converters.solids import add_solid
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.water import level_plane
 from gaussianfusion.io import schema
-from gaussianfusion.io.files import list_files, write_array, write_image
-from gaussianfusion.io.infos import write_infos
+from gaussianfusion.io.files import list_files, write_array
+from gaussianfusion.io.images import write_image
 from gaussianfusion.io.schema import CAMERA, RIGHT_CAMERA, Frame
 from gaussianfusion.io.splits import split_frames
 from gaussianfusion.machine import map_on_all_cores
@@ -41,7 +42,7 @@ def convert(source: Path, out: Path) -> None:
     # The publishers have their own test set, so all that is held out of theirs for training is val.
     splits["val"] = splits.get("val", []) + splits.get("test", [])
     metainfo = schema.make_metainfo("lcod", ["obstacle"], list("xyz"), _REACH)
-    write_infos(out, metainfo, {**splits, "test": frames[count:]})
+    write_checked(out, metainfo, {**splits, "test": frames[count:]})
 
 
 def _read(out: Path, path: Path) -> Frame:

@@ -14,13 +14,14 @@ from nuscenes.utils.splits import create_splits_scenes
 from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 
+from gaussianfusion.converters.checks import write_checked
 from gaussianfusion.converters.solids import add_solid
 from gaussianfusion.errors import UserError
 from gaussianfusion.evaluation.nuscenes import devkit_split, open_tables
 from gaussianfusion.geometry.camera import in_view
 from gaussianfusion.geometry.poses import pose_matrix, transform
 from gaussianfusion.io import schema
-from gaussianfusion.io.infos import relative_path, write_infos, write_radar
+from gaussianfusion.io.infos import relative_path, write_radar
 from gaussianfusion.io.schema import CAMERA, Frame
 
 RADAR_COLUMNS = ["x", "y", "z", "rcs", "vx", "vz", "age"]
@@ -74,7 +75,7 @@ def convert(
     metainfo["nuscenes"] = schema.NuScenesSource(
         root=relative_path(source.resolve(), out), version=version
     )
-    write_infos(out, metainfo, splits)
+    write_checked(out, metainfo, splits)
 
 
 def _pose(record: dict[str, Any]) -> np.ndarray:

@@ -25,7 +25,8 @@ from gaussianfusion.converters.recording import (
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.poses import pose_matrix
 from gaussianfusion.io import schema
-from gaussianfusion.io.files import IMAGE_SUFFIXES, list_files, read_image, read_json, validate
+from gaussianfusion.io.files import list_files, read_json, validate
+from gaussianfusion.io.images import IMAGE_SUFFIXES, read_levels
 from gaussianfusion.io.tables import read_numbers, time_order
 from gaussianfusion.radar.turns import Sweep, Turn
 
@@ -217,7 +218,7 @@ def _add_radar(recording: Recording, folder: Path, metres_per_pixel: float, bow:
         recording.turns.append(Turn(path, sweep, metres_per_pixel=metres_per_pixel, bow=bow))
     # The two mounts differ by 0.7 m in height, which changes neither range nor bearing.
     recording.radar2body = _mount(folder, "radar_high", "radar_low")
-    recording.radar_range = metres_per_pixel * len(read_image(paths[0], grey=True)) / 2
+    recording.radar_range = metres_per_pixel * len(read_levels(paths[0])) / 2
 
 
 def _read_sweeps(path: Path, bow: float) -> dict[int, Sweep]:

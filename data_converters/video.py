@@ -7,7 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from gaussianfusion.errors import UserError
-from gaussianfusion.io.files import write_image
+from gaussianfusion.io.images import write_image
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".avi", ".mov", ".ts", ".webm")
 

@@ -6,13 +6,15 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from gaussianfusion.converters.checks import write_checked
 from gaussianfusion.converters.solids import add_solid
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.camera import in_view
 from gaussianfusion.geometry.poses import transform
 from gaussianfusion.io import schema
-from gaussianfusion.io.files import IMAGE_SUFFIXES, list_files, read_bytes, read_image, read_text
-from gaussianfusion.io.infos import UNLABELLED, relative_path, write_infos, write_radar
+from gaussianfusion.io.files import list_files, read_bytes, read_text
+from gaussianfusion.io.images import IMAGE_SUFFIXES, read_image
+from gaussianfusion.io.infos import UNLABELLED, relative_path, write_radar
 from gaussianfusion.io.schema import CAMERA, Frame
 from gaussianfusion.io.splits import split_frames
 
@@ -44,7 +46,7 @@ def convert(source: Path, out: Path, classes: tuple[str, ...] = CLASSES) -> None
         raise UserError(f"{source}: no class {min(unknown)!r}. Choose among {sorted(seen)}.")
     splits = {**_splits(source / "lidar/ImageSets", labelled), UNLABELLED: unlabelled}
     metainfo = schema.make_metainfo("vod", list(classes), RADAR_COLUMNS, RADAR_RANGE, PROTOCOL)
-    write_infos(out, metainfo, splits)
+    write_checked(out, metainfo, splits)
 
 
 def _splits(folder: Path, frames: list[Frame]) -> dict[str, list[Frame]]:

@@ -38,7 +38,8 @@ def write_vod(folder):
             echoes.tofile(folder / tree / f"training/velodyne/{name}.bin")
     for name in ("00001", "00002"):
         (folder / f"lidar/training/label_2/{name}.txt").write_text(
-            "car 0 0 0 0 0 9 9 2 1.8 4 1 1.5 20 -4.712389 1\r\n\r\nrider 0 0 0 0 0 9 9 1 1 1 -3 1 15 0 1"
+            "car 0 0 0 0 0 9 9 2 1.8 4 1 1.5 20 -4.712389 1\r\n\r\n"
+            "rider 0 0 0 0 0 9 9 1 1 1 -3 1 15 0 1"
         )
     (folder / "lidar/ImageSets").mkdir()
     (folder / "lidar/ImageSets/train.txt").write_text("00001\n")

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gaussianfusion.errors import UserError
-from gaussianfusion.io.files import read_image
+from gaussianfusion.io.images import read_image
 from gaussianfusion.labelling.box_files import read_boxes
 from gaussianfusion.labelling.pretrained import PretrainedDetector
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from gaussianfusion.errors import UserError
-from gaussianfusion.io.files import read_image
+from gaussianfusion.io.images import read_levels
 from gaussianfusion.radar.extraction import (
     BODY,
     FACE,
@@ -83,7 +83,7 @@ def test_too_many_blobs_are_not_cut_by_range():
 
 @pytest.mark.parametrize("name", ["harbour-195m", "harbour-488m", "coast-25km"])
 def test_every_blob_of_a_real_turn_keeps_a_point_near_its_face(samples, name):
-    image = read_image(samples / "marine-radar" / name / "images/000001.png", grey=True)
+    image = read_levels(samples / "marine-radar" / name / "images/000001.png")
     echoes = find_echoes(image, 1.0, blind=30)
     kept = echoes.rows(thin(echoes))
     down, right = np.mgrid[:2048, :2048] - 1023.5

@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from gaussianfusion.io.files import read_image
+from gaussianfusion.io.images import read_levels
 from gaussianfusion.radar.extraction import find_echoes
 from gaussianfusion.simulation import camera, radar, rig, shapes
 from gaussianfusion.simulation.harbour import Body, make_harbour, passage
@@ -49,7 +49,7 @@ def test_a_label_is_tight_about_what_is_drawn_and_hidden_things_are_ignored():
 
 def test_the_radar_has_blobs_like_a_real_harbour(raw):
     """The real 488 m turns have about 250 blobs, with 57% of their pixels at 255."""
-    image = read_image(raw / "sim0000/radar/images/000008.png", grey=True)
+    image = read_levels(raw / "sim0000/radar/images/000008.png")
     assert 0.4 < (image == 255).sum() / (image > 0).sum() < 0.7
     assert 150 < find_echoes(image, 1.616).blobs.max() < 450
 

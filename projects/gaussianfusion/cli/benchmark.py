@@ -1,22 +1,26 @@
 """Time each stage beside its baseline, with random weights."""
 
 import argparse
+from pathlib import Path
 
 from gaussianfusion.cli import options
+
+PARTS = ["frames", "onnx", "association", "training", "stereo", "metric"]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--parts",
         nargs="+",
-        choices=["frames", "association", "training", "metric", "onnx"],
-        default=["frames", "association"],
-        help="default: frames and association; the others take a minute or more each",
+        choices=PARTS,
+        default=PARTS,
+        help="default: all, which takes about five minutes on two cores",
     )
     parser.add_argument("--repeats", type=options.count, default=5, help="default: 5")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="also time its training loader")
 
 
 def run(args: argparse.Namespace) -> str:
     from gaussianfusion.deploy.benchmark import benchmark
 
-    return benchmark(args.parts, args.repeats)
+    return benchmark(args.parts, args.repeats, args.data)

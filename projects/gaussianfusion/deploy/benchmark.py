@@ -6,31 +6,30 @@ import io
 import statistics
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from mmengine.registry import DefaultScope
 from pycocotools.cocoeval import COCOeval
 from tqdm import tqdm
 
-from gaussianfusion.deploy.backends import Card
+from gaussianfusion.deploy import workloads
 from gaussianfusion.deploy.detector import Detector
 from gaussianfusion.deploy.export import export
-from gaussianfusion.deploy.loading import PLAIN_METAINFO, build_model
 from gaussianfusion.deploy.torch_backend import TorchBackend
-from gaussianfusion.deploy.views import View
+from gaussianfusion.deploy.workloads import ECHOES, HEIGHT, WIDTH, network_inputs, random_model
 from gaussianfusion.engine.baseline import PlainBaseline
+from gaussianfusion.engine.config import read_config
+from gaussianfusion.engine.runner import MaritimeRunner, fit_to_data
 from gaussianfusion.evaluation.matching import to_coco
 from gaussianfusion.evaluation.scoring import evaluate
-from gaussianfusion.io.benchmark import Benchmark, make_annotation
-from gaussianfusion.models.deform import DeformableConv
-from gaussianfusion.models.detector import FusionDetector
-from gaussianfusion.models.structures import Objects, Scene, Truth
+from gaussianfusion.stereo import matching
 
-WIDTH, HEIGHT, ECHOES, CROWDED = 1024, 544, 300, 4096
-_CAM2IMG, _PLANE = np.array([[907, 0, 512], [0, 907, 272], [0, 0, 1]]), np.array([0, 1, 0, 3])
+_CROWDED, _GPU_BATCH, _SCORED_FRAMES = 4096, 16, 10_000
 _Job = Callable[[], object]
 
 
@@ -43,37 +42,8 @@ class Row(NamedTuple):
     def __str__(self) -> str:
         text = f"{self.work:52}{self.milliseconds:10.1f} ms"
         if self.against:
-            text += f"{self.baseline / self.milliseconds:7.1f}x as fast as {self.against}"
+            text += f"{self.baseline / self.milliseconds:7.2f}x as fast as {self.against}"
         return text
-
-
-def random_model(config: str) -> tuple[FusionDetector, Card]:
-    """Its deformable taps move by about a pixel, and all 100 peaks look for echoes."""
-    torch.manual_seed(0)
-    model, card = build_model(config, PLAIN_METAINFO)
-    for layer in model.modules():
-        if isinstance(layer, DeformableConv):
-            torch.nn.init.normal_(layer.get_parameter("conv_offset.bias"))
-    model.bbox_head.heatmap.reset_output(0)
-    return model, card
-
-
-def _view(echoes: int) -> View:
-    rng = np.random.default_rng(0)
-    depth = 20 * 80 ** rng.uniform(size=echoes)
-    radar = np.column_stack([rng.uniform(-0.5, 0.5, echoes) * depth, np.full(echoes, 3), depth])
-    return View(
-        rng.integers(256, size=(HEIGHT, WIDTH, 3), dtype=np.uint8), radar, _CAM2IMG, None, _PLANE
-    )
-
-
-def _inputs(echoes: int, device: str = "cpu") -> dict:
-    radar, *rest = (
-        torch.tensor(np.array([value]), dtype=torch.float32, device=device)
-        for value in (_view(echoes).radar, _CAM2IMG, _PLANE, (WIDTH, HEIGHT))
-    )
-    images = torch.randn(1, HEIGHT, WIDTH, 3, device=device).permute(0, 3, 1, 2)
-    return dict(imgs=images, scene=Scene(radar, radar[..., 2] > 0, *rest))
 
 
 def time_in_turns(
@@ -92,13 +62,13 @@ def time_in_turns(
 
 
 def _through(detector: Detector) -> _Job:
-    view = _view(ECHOES)
+    view = workloads.noise_view()
     return lambda: detector.batch([view])
 
 
 @torch.no_grad()
 def _frames(repeats: int, onnx: bool) -> Iterator[Row]:
-    (model, card), inputs = random_model("gfpp_dynamic"), _inputs(ECHOES)
+    (model, card), inputs = random_model("gfpp_dynamic"), network_inputs(ECHOES)
     plain, features = PlainBaseline(model), model.extract_feat(inputs)
     work = {
         "plain": lambda: plain(inputs),
@@ -121,7 +91,7 @@ def _frames(repeats: int, onnx: bool) -> Iterator[Row]:
     for name, value in times.items():
         yield Row(name, value) if name.startswith(" ") else Row(name, value, "plain", baseline)
     if torch.cuda.is_available():
-        on_gpu, plain = _inputs(ECHOES, "cuda"), plain.cuda()
+        on_gpu, plain = network_inputs(device="cuda"), plain.cuda()
         work = dict(
             plain=lambda: plain(on_gpu), ours=_through(Detector(TorchBackend(model, card, "cuda")))
         )
@@ -135,28 +105,13 @@ def _frames(repeats: int, onnx: bool) -> Iterator[Row]:
         )
 
 
-def _proposals(count: int) -> Objects:
-    centres, ones = torch.rand(1, count, 2) * torch.tensor([WIDTH, HEIGHT]), torch.ones(1, count)
-    boxes, sizes = (
-        torch.cat([centres - 20, centres + 20], -1),
-        ones[..., None] * torch.tensor([20, 6, 6]),
-    )
-    return Objects(
-        ones > 0,
-        (0 * ones).long(),
-        ones,
-        boxes,
-        centres,
-        20 * 80 ** torch.rand(1, count),
-        sizes,
-        ones,
-        0 * centres,
-    )
-
-
 @torch.no_grad()
 def _association(repeats: int) -> Iterator[Row]:
-    inputs, proposals, network = _inputs(CROWDED), _proposals(100), random_model("centernet")[0]
+    inputs, proposals, network = (
+        network_inputs(_CROWDED),
+        workloads.proposals(100),
+        random_model("centernet")[0],
+    )
     work: dict[str, _Job] = {"network": lambda: network(inputs)}
     for config in ("centerfusion", "gaussianfusion", "cfpp", "gfpp_dynamic", "gfpp_bearing"):
         spread = [0.1 * proposals.scores] * (config == "gfpp_bearing")
@@ -166,78 +121,99 @@ def _association(repeats: int) -> Iterator[Row]:
     times = time_in_turns("association", work, repeats)
     frame = times.pop("network")
     for name, value in times.items():
-        yield Row(f"Association of {name}, {CROWDED} echoes", value, "the network", frame)
+        yield Row(f"Association of {name}, {_CROWDED} echoes", value, "the network", frame)
 
 
-def _training(repeats: int) -> Iterator[Row]:
-    model, labels = random_model("gfpp_dynamic")[0].train(), _proposals(8)
-    inputs = dict(
-        _inputs(ECHOES), truth=Truth(labels, labels.valid, labels.valid, -torch.ones(1, 1, 4))
-    )
-    plain = PlainBaseline(model)
+def _training(repeats: int, device: str) -> Iterator[Row]:
+    on_gpu = device == "cuda"
+    batch, model = _GPU_BATCH if on_gpu else 1, random_model("gfpp_dynamic")[0].train().to(device)
+    inputs, plain = network_inputs(ECHOES, batch, device), PlainBaseline(model)
 
-    def step(network: torch.nn.Module, loss: Callable[[], dict[str, torch.Tensor]]) -> _Job:
+    def step(network: torch.nn.Module, loss: Callable[[], dict], half: bool) -> _Job:
         optimiser = torch.optim.AdamW(network.parameters(), 0.0, fused=True)
 
         def job() -> None:
             optimiser.zero_grad()
-            torch.stack([value.mean() for value in loss().values()]).sum().backward()
+            with torch.autocast(device, torch.float16, half):
+                total = torch.stack([value.mean() for value in loss().values()]).sum()
+            total.backward()
             optimiser.step()
 
         return job
 
     work = dict(
-        plain=step(plain, lambda: plain(inputs)), ours=step(model, lambda: model.loss(inputs, []))
+        plain=step(plain, lambda: plain(inputs), False),
+        ours=step(model, lambda: model.loss(inputs, []), on_gpu),
     )
-    times = time_in_turns("training", work, max(1, repeats // 3))
+    times = time_in_turns("training", work, repeats if on_gpu else max(1, repeats // 3))
+    where = "GPU, --amp" if on_gpu else "CPU"
     yield Row(
-        "gfpp_dynamic, training step of one frame, CPU", times["ours"], "plain", times["plain"]
+        f"gfpp_dynamic, training step of {batch}, {where}", times["ours"], "plain", times["plain"]
     )
 
 
-def _metric(frames: int = 10_000) -> Iterator[Row]:
-    rng, labels, results = np.random.default_rng(0), [], []
-    for frame in range(frames):
-        for x, y, z in rng.uniform([0, 0, 20], [900, 500, 900], (4, 3)).tolist():
-            labels.append(
-                make_annotation(frame, 0, [x, y, x + 40, y + 20], [0, 0, z, 9, 3, 3, 0], [0, 0])
+def _loader(data: Path) -> Iterator[Row]:
+    """The loader is the limit if its batch takes longer than the step."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = {
+            "data_root": str(data),
+            "work_dir": folder,
+            "train_dataloader.batch_size": _GPU_BATCH,
+        }
+        with DefaultScope.overwrite_default_scope("mmdet3d"):
+            loader = MaritimeRunner.build_dataloader(
+                fit_to_data(read_config("gfpp_dynamic", options)).train_dataloader
             )
-            for miss, score in rng.uniform(0, [15, 1], (5, 2)).tolist():
-                results.append(
-                    make_annotation(
-                        frame,
-                        0,
-                        [x + miss, y, x + 40, y + 20],
-                        [0, 0, z + miss, 9, 3, 3, 0],
-                        [0, 0],
-                    )
-                )
-                results[-1]["score"] = score
-    truth = Benchmark(
-        images=[{"id": n} for n in range(frames)],
-        annotations=labels,
-        categories=[{"id": 1, "name": "a"}],
+            # The first epoch decodes the images, once for the whole run.
+            times = time_in_turns("loader", dict(epoch=lambda: deque(loader, 0)), 1)
+    yield Row(
+        f"Loading a batch of {_GPU_BATCH}, {loader.num_workers} workers",
+        times["epoch"] / len(loader),
     )
+
+
+def _stereo(repeats: int) -> Iterator[Row]:
+    detector = Detector("stereo_classical", device="cpu")
+    view = workloads.stereo_view(detector.backend.card["input_width"])
+    assert view.right
+    matrices = map(np.array, (view.cam2img, view.right.cam2img, view.right.right2left))
+    rectified = matching.rectify(matching.Pair(view.image, view.right.image, *matrices))
+    work = dict(alone=lambda: matching.disparities(rectified), ours=lambda: detector.batch([view]))
+    times = time_in_turns("stereo", work, 3 * repeats)
+    yield Row("stereo_classical, through Detector", times["ours"], "its matching", times["alone"])
+
+
+def _metric() -> Iterator[Row]:
+    truth, results = workloads.scored_split(_SCORED_FRAMES)
 
     def alone() -> None:
         with contextlib.redirect_stdout(io.StringIO()):
-            coco = COCOeval(to_coco(truth, labels), to_coco(truth, results), "bbox")
+            coco = COCOeval(to_coco(truth, truth["annotations"]), to_coco(truth, results), "bbox")
             coco.evaluate()
             coco.accumulate()
 
     times = time_in_turns("metric", dict(alone=alone, ours=lambda: evaluate(truth, results)), 1, 0)
     yield Row(
-        f"Metric with intervals, {frames} frames", times["ours"], "pycocotools", times["alone"]
+        f"Metric with intervals, {_SCORED_FRAMES} frames",
+        times["ours"],
+        "pycocotools",
+        times["alone"],
     )
 
 
-def benchmark(parts: Sequence[str], repeats: int) -> str:
-    """`parts` are among frames, onnx, association, training and metric."""
-    rows: list[Row] = []
+def benchmark(parts: Sequence[str], repeats: int, data: Path | None = None) -> str:
+    """`gfpp benchmark --help` lists the parts. With a converted folder the loader is timed too."""
+    rows: list[Row] = list(_loader(data)) if data else []
     if {"frames", "onnx"} & set(parts):
         rows += _frames(repeats, "onnx" in parts)
-    for name, part in dict(association=_association, training=_training).items():
-        rows += part(repeats) if name in parts else ()
-    rows += _metric() if "metric" in parts else ()
+    if "association" in parts:
+        rows += _association(repeats)
+    if "training" in parts:
+        for device in ["cpu", "cuda"][: 1 + torch.cuda.is_available()]:
+            rows += _training(repeats, device)
+    if "stereo" in parts:
+        rows += _stereo(repeats)
+    if "metric" in parts:
+        rows += _metric()
     header = f"{WIDTH} x {HEIGHT}, {ECHOES} echoes, float32, {torch.get_num_threads()} CPU threads"
     return "\n".join([header, *map(str, rows)])

@@ -86,9 +86,7 @@ class Beliefs(NamedTuple):
 
 
 def distance(gaps: np.ndarray, covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Squared Mahalanobis distances (...) of gaps (..., 2), and the covariances' log
-    determinants.
-    """
+    """Squared Mahalanobis distances (...) of gaps (..., 2), and each covariance's log det."""
     a, b, c = covariances[..., 0, 0], covariances[..., 0, 1], covariances[..., 1, 1]
     x, y, determinant = gaps[..., 0], gaps[..., 1], a * c - b * b
     return (c * x * x - 2 * b * x * y + a * y * y) / determinant, np.log(determinant)

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from tqdm import tqdm
 
@@ -16,12 +15,13 @@ from gaussianfusion.deploy.targets import Target, Viewpoint
 from gaussianfusion.deploy.views import RightView, View
 from gaussianfusion.errors import UserError
 from gaussianfusion.io import label_sets
-from gaussianfusion.io.files import atomic_path, atomic_text
+from gaussianfusion.io.files import atomic_text
 from gaussianfusion.io.infos import read_frame_image, read_infos, read_radar, right_camera
 from gaussianfusion.io.schema import CAMERA, RIGHT_CAMERA, Frame, Metainfo
 from gaussianfusion.io.target_lines import format_line
 from gaussianfusion.labelling.lift import lift_frame, spaced
 from gaussianfusion.labelling.pretrained import PretrainedDetector
+from gaussianfusion.visualization.film import open_film
 from gaussianfusion.visualization.overlay import DETECTION, Mark, draw_scene
 
 
@@ -133,38 +133,18 @@ def _stream(root: Path, frames: list[Frame], columns: int, stereo: bool) -> Iter
                 yield loaded
 
 
-class _Film:
-    """Camera view and top view, at the recording's own pace."""
+def _frame_rate(frames: list[Frame]) -> float:
+    steps = np.diff([frame["timestamp"] for frame in frames])
+    return float(np.clip(1 / max(np.median(steps), 1e-3), 1, 60)) if len(steps) else 1.0
 
-    def __init__(self, path: Path, frames: list[Frame], reach: float, stack: ExitStack) -> None:
-        if path.suffix.lower() not in (".mp4", ".avi", ".mkv"):
-            raise UserError(f"{path}: not a kind of video that is written. End the name in .mp4.")
-        steps = np.diff([frame["timestamp"] for frame in frames])
-        self.rate = float(np.clip(1 / max(np.median(steps), 1e-3), 1, 60)) if len(steps) else 1.0
-        self.path, self.reach, self.stack = stack.enter_context(atomic_path(path)), reach, stack
-        self.writer: cv2.VideoWriter | None = None
 
-    def add(self, loaded: _Loaded, targets: list[Target]) -> None:
-        marks = [
-            Mark(t.bbox, t.box_3d, DETECTION, f"{t.range:.0f}m {t.range_source}" if t.range else "")
-            for t in targets
-        ]
-        frame = loaded.frame
-        picture = draw_scene(
-            loaded.image,
-            frame["images"][CAMERA],
-            loaded.radar,
-            marks,
-            frame.get("water_plane"),
-            self.reach,
-        )
-        if self.writer is None:
-            self.size = picture.shape[1] // 2 * 2, picture.shape[0] // 2 * 2
-            self.writer = cv2.VideoWriter(
-                str(self.path), cv2.VideoWriter.fourcc(*"mp4v"), self.rate, self.size
-            )
-            self.stack.callback(self.writer.release)
-        self.writer.write(cv2.resize(picture, self.size))
+def _picture(loaded: _Loaded, targets: list[Target], reach: float) -> np.ndarray:
+    marks = [
+        Mark(t.bbox, t.box_3d, DETECTION, f"{t.range:.0f}m {t.range_source}" if t.range else "")
+        for t in targets
+    ]
+    camera, plane = loaded.frame["images"][CAMERA], loaded.frame.get("water_plane")
+    return draw_scene(loaded.image, camera, loaded.radar, marks, plane, reach)
 
 
 def predict(
@@ -196,7 +176,7 @@ def predict(
     done = count = 0
     with ExitStack() as stack:
         file = stack.enter_context(atomic_text(out))
-        film = video and _Film(video, frames, metainfo["radar_range"], stack)
+        film = video and stack.enter_context(open_film(video, _frame_rate(frames)))
         for loaded in _stream(root, frames, len(metainfo["radar_columns"]), stereo):
             frame, targets = loaded.frame, find(loaded)
             line = dict(
@@ -209,7 +189,7 @@ def predict(
             )
             file.write(format_line(line))
             if film:
-                film.add(loaded, targets)
+                film(_picture(loaded, targets, metainfo["radar_range"]))
             done, count = done + 1, count + len(targets)
         if not done:
             raise UserError(

@@ -55,9 +55,7 @@ class RadarImage:
     def points(
         self, camera: Image, cam2body: np.ndarray, water_plane: np.ndarray, age: float
     ) -> np.ndarray:
-        """Points (N, `deskew.COLUMNS`) for a camera frame that is `age` seconds after the
-        turn's end.
-        """
+        """Points (N, `deskew.COLUMNS`) for a camera frame `age` seconds after the turn's end."""
         down = cam2body[:3, :3] @ water_plane[:3] if water_plane.any() else _DOWN
         tilt = Rotation.align_vectors([_DOWN], [down])[0]
         times = np.linspace(-age - self.period - 1, 0, 16)

@@ -71,9 +71,7 @@ class Viewpoint:
         return dict(north=north, east=east, heading=math.degrees(self.heading) % 360)
 
     def locate(self, point: Sequence[float] | np.ndarray) -> tuple[float, float]:
-        """A camera point's level range, and its radians from north, or from the bow without
-        a pose.
-        """
+        """A camera point's level range, and its radians from north; from the bow if no pose."""
         ahead, right = (self.cam2body if self.cam2world is None else self.cam2world)[:2, :3] @ point
         return math.hypot(ahead, right), math.atan2(right, ahead)
 

@@ -37,10 +37,8 @@ class _Replay:
     """One shape of input as a CUDA graph: a frame is then one launch, not thousands."""
 
     def __init__(self, network: Network, inputs: dict[str, Tensor], device: torch.device) -> None:
-        self.inputs, self.graph = (
-            {name: value.to(device) for name, value in inputs.items()},
-            torch.cuda.CUDAGraph(),
-        )
+        self.inputs = {name: value.to(device) for name, value in inputs.items()}
+        self.graph = torch.cuda.CUDAGraph()
         with (
             torch.autocast("cuda", torch.float16, cache_enabled=False),
             torch.backends.cudnn.flags(True, benchmark=True),

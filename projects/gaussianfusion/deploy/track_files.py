@@ -1,6 +1,7 @@
 """`gfpp track`: a file of targets to tracks, in each of the forms asked for."""
 
 import json
+import re
 import socket
 import time
 from collections.abc import Callable
@@ -17,10 +18,14 @@ from gaussianfusion.io.files import atomic_text
 from gaussianfusion.io.target_lines import format_line, read_lines
 
 _MAX_PAUSE = 10.0
+_OUR_SENTENCES = {b"RATTM", b"GPRMC", b"HEHDT"}
 
 
 def _nmea_sink(address: str, stack: ExitStack) -> Callable[[str], object]:
     if "://" not in address:
+        earlier = Path(address).read_bytes() if Path(address).is_file() else b""
+        if earlier and not {b"RATTM"} <= set(re.findall(rb"[$!](\w*)", earlier)) <= _OUR_SENTENCES:
+            raise UserError(f"{address}: exists, and may be a recording. Name another file.")
         return stack.enter_context(atomic_text(Path(address))).write
     try:
         url = urlsplit(address)
@@ -71,6 +76,9 @@ def track(
         raise UserError(
             f"{targets}: give --out, --geojson or --nmea, each a file other than this one."
         )
+    for path, suffix in ((out, ".jsonl"), (geojson, ".geojson")):
+        if path and path.exists() and path.suffix.lower() != suffix:
+            raise UserError(f"{path}: exists, and is no {suffix} file. Name another.")
     tracker, encoder = Tracker(max_coast), charts.NmeaEncoder(own_ship)
     confirmed: set[int] = set()
     recording, previous, due = None, 0.0, time.monotonic()

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import TypeAdapter
@@ -12,6 +11,7 @@ from gaussianfusion.deploy.radar_input import RadarImage
 from gaussianfusion.errors import UserError
 from gaussianfusion.io import schema
 from gaussianfusion.io.files import validate
+from gaussianfusion.io.images import to_bgr
 
 _CAMERA, _POSE = TypeAdapter(schema.Image), TypeAdapter(schema.Pose)
 
@@ -56,9 +56,7 @@ def checked_camera(
         given["distortion"] = np.ravel(distortion).tolist()
     camera = validate(_CAMERA, given, Path("The camera"))
     schema.check_centre(camera, "The camera")
-    if image.shape[2:] != (3,):
-        image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if image.ndim == 2 else cv2.COLOR_BGRA2BGR)
-    return image, camera
+    return to_bgr(image), camera
 
 
 def checked_plane(values: ArrayLike) -> np.ndarray:

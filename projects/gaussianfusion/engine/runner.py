@@ -25,6 +25,7 @@ from gaussianfusion.engine.building import build_detector, columns_read, needs_t
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.infos import list_splits, read_infos
 from gaussianfusion.io.schema import Metainfo
+from gaussianfusion.io.splits import check_apart
 from gaussianfusion.models import checkpoints
 from gaussianfusion.models.detector import FusionDetector
 from gaussianfusion.stock.settings import fill_settings, label_priors, trained_priors
@@ -167,6 +168,9 @@ class MaritimeRunner(Runner):
         work_dir = Path(self.work_dir)
         if not needs_training(self.detector):
             raise UserError("This model has no weights to train. Run `gfpp test` or `predict`.")
+        root = Path(self.cfg.data_root)
+        names = {"train", "val", "test"}.intersection(list_splits(root))
+        check_apart(root, {name: read_infos(root, name)["data_list"] for name in names})
         if self._resume and self._load_from is None:
             self._resume = (work_dir / LAST).exists()
             self._load_from = str(work_dir / LAST) if self._resume else None
@@ -204,7 +208,10 @@ class MaritimeRunner(Runner):
 
     def set_earlier_run_aside(self) -> None:
         """Move checkpoints that a fresh run would replace into its log folder."""
-        for path in (Path(self.work_dir, name) for name in (BEST, LAST)):
+        # In this order, so that a kill between the two leaves nothing to resume without its best.
+        for path in (Path(self.work_dir, name) for name in (LAST, BEST)):
+            for scrap in path.parent.glob(f".*.{path.name}"):
+                scrap.unlink(missing_ok=True)
             if is_main_process() and not self._resume and path.exists():
                 moved = path.rename(Path(self.log_dir, f"earlier_{path.name}"))
                 self.logger.warning(f"An earlier run's {path.name} is now {moved}")

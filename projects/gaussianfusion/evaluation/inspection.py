@@ -7,7 +7,7 @@ import numpy as np
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.camera import in_view
-from gaussianfusion.io.files import write_image
+from gaussianfusion.io.images import write_image
 from gaussianfusion.io.infos import (
     infos_path,
     list_splits,
@@ -16,6 +16,7 @@ from gaussianfusion.io.infos import (
     read_radar,
 )
 from gaussianfusion.io.schema import CAMERA, Frame, Infos, class_names
+from gaussianfusion.io.splits import check_apart
 from gaussianfusion.machine import map_on_all_cores
 from gaussianfusion.radar.stillness import measure_stillness
 from gaussianfusion.visualization.overlay import LEGEND, draw_frame, picture_name
@@ -27,7 +28,7 @@ _BAR = 40
 def inspect(root: Path, show_dir: Path, pictures: int) -> str:
     """Open every file, draw `pictures` frames of each split, and describe the folder."""
     splits = {split: read_infos(root, split) for split in list_splits(root)}
-    _check_disjoint(root, splits)
+    check_apart(root, {split: infos["data_list"] for split, infos in splits.items()})
     lines = []
     for split, infos in splits.items():
         frames = infos["data_list"]
@@ -41,23 +42,12 @@ def inspect(root: Path, show_dir: Path, pictures: int) -> str:
     return "\n".join([*lines, f"Pictures are in {show_dir}. {LEGEND}"] if pictures else lines)
 
 
-def _check_disjoint(root: Path, splits: dict[str, Infos]) -> None:
-    owners: dict[str, str] = {}
-    for split, infos in splits.items():
-        for frame in infos["data_list"]:
-            image = frame["images"][CAMERA]["img_path"]
-            if owners.setdefault(image, split) != split:
-                raise UserError(
-                    f"{infos_path(root, split)}: {image} is also in {owners[image]}, which would "
-                    "inflate the scores. Keep each frame in one split."
-                )
-
-
 def _radar_lines(root: Path, split: str, infos: Infos) -> list[str]:
     columns = infos["metainfo"]["radar_columns"]
 
     def echoes(frame: Frame) -> tuple[int, int]:
-        read_frame_image(root, frame)
+        for name in frame["images"]:
+            read_frame_image(root, frame, name)
         camera, radar = frame["images"][CAMERA], read_radar(root, frame, len(columns))
         return len(radar), int(in_view(radar[:, :3], camera["cam2img"], camera["width"]).sum())
 

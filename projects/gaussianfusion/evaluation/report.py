@@ -8,7 +8,7 @@ from tqdm import tqdm
 from gaussianfusion.evaluation.resampling import RECALLS
 from gaussianfusion.evaluation.scoring import BANDS, ERRORS, THRESHOLDS, Evaluation
 from gaussianfusion.io.benchmark import Annotation, by_image
-from gaussianfusion.io.files import write_image
+from gaussianfusion.io.images import write_image
 from gaussianfusion.io.schema import CAMERA, Infos
 from gaussianfusion.visualization import page, plots
 from gaussianfusion.visualization.overlay import LEGEND, draw_frame, picture_name

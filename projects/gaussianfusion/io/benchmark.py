@@ -5,6 +5,7 @@ Unlike a box in the infos, `location` is the centre of the bottom face and `dim`
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -160,7 +161,16 @@ def _as_results(labels: Benchmark, truth: Benchmark, path: Path) -> list[dict]:
     ]
 
 
+def check_count(count: int, place: object) -> None:
+    if count > schema.MAX_LABELS:
+        raise UserError(
+            f"{place}: more than {schema.MAX_LABELS} objects in one image. Keep the best of them."
+        )
+
+
 def _check_references(annotations: list[Annotation], truth: Benchmark, path: Path) -> None:
+    for image, count in Counter(item["image_id"] for item in annotations).most_common(1):
+        check_count(count, f"{path}, image {image}")
     for key, used, known in (
         ("image_id", {a["image_id"] for a in annotations}, {i["id"] for i in truth["images"]}),
         (

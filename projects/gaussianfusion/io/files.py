@@ -3,19 +3,20 @@
 import io
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, TextIO, TypeVar
 
-import cv2
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from gaussianfusion.errors import UserError
 
 T = TypeVar("T")
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+_PENDING = ".pending"
 
 
 @contextmanager
@@ -42,6 +43,38 @@ def write_bytes(path: Path, content: bytes) -> None:
         scratch.write_bytes(content)
 
 
+def write_together(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Replace several of a folder's files, all or none. Empty content removes a file.
+
+    One rename commits them. Readers call `finish_writing` first, in case the rest was cut off.
+    """
+    finish_writing(folder)
+    scratch = folder / f"{_PENDING}.part"
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True)
+    try:
+        for name, content in contents.items():
+            (scratch / name).write_bytes(content)
+        scratch.rename(folder / _PENDING)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    finish_writing(folder)
+
+
+def finish_writing(folder: Path) -> None:
+    # Another process may be doing the same, and get to a file first.
+    for path in list((folder / _PENDING).glob("*")):
+        with suppress(FileNotFoundError):
+            if path.stat().st_size:
+                path.replace(folder / path.name)
+            else:
+                (folder / path.name).unlink(missing_ok=True)
+                path.unlink()
+    if (folder / _PENDING).is_dir():
+        with suppress(FileNotFoundError):
+            (folder / _PENDING).rmdir()
+
+
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
 
@@ -53,11 +86,6 @@ def write_json(path: Path, content: object, indent: int | None = None) -> None:
 def write_array(path: Path, array: np.ndarray) -> None:
     with atomic_path(path) as scratch:
         np.save(scratch, array)
-
-
-def write_image(path: Path, image: np.ndarray) -> None:
-    """Write a BGR or grey image in the format of the path's suffix."""
-    write_bytes(path, cv2.imencode(path.suffix, image)[1].tobytes())
 
 
 def read_bytes(path: Path) -> bytes:
@@ -83,27 +111,17 @@ def read_text(path: Path) -> str:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(read_bytes(path))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(
             f"{path}: not valid JSON ({error}). If the file is cut short, copy it again."
         ) from None
-
-
-def read_image(path: Path, grey: bool = False) -> np.ndarray:
-    """An 8-bit BGR (H, W, 3) or grey (H, W) image."""
-    # A calibration describes the stored pixels, so an EXIF rotation must not be applied.
-    flags = (cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR) | cv2.IMREAD_IGNORE_ORIENTATION
-    image = cv2.imdecode(np.frombuffer(read_bytes(path), np.uint8), flags)
-    if image is None:
-        raise UserError(f"{path}: not an image, or cut short. Copy it again.")
-    return image
 
 
 def read_array(path: Path) -> np.ndarray:
     """A `.npy` file of finite points (n, 3 or more), as float32."""
     try:
         points = np.load(io.BytesIO(read_bytes(path))).astype(np.float32)
-    except (ValueError, EOFError):
+    except (ValueError, EOFError, MemoryError, AttributeError, TypeError, TokenError):
         raise UserError(f"{path}: not a whole array of numbers. Make or copy it again.") from None
     if points.ndim != 2 or points.shape[1] < 3 or not np.isfinite(points).all():
         raise UserError(

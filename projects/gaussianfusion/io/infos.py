@@ -12,13 +12,14 @@ from pydantic import TypeAdapter
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.files import (
+    finish_writing,
     read_array,
     read_bytes,
-    read_image,
     validate,
     write_array,
-    write_bytes,
+    write_together,
 )
+from gaussianfusion.io.images import read_image, read_levels
 from gaussianfusion.io.schema import (
     CAMERA,
     FORMAT_VERSION,
@@ -49,6 +50,7 @@ def infos_path(root: Path, split: str) -> Path:
 
 def list_splits(root: Path) -> list[str]:
     """The splits of a converted folder; an error if it is not one."""
+    finish_writing(root)
     splits = sorted(path.stem.removeprefix("infos_") for path in root.glob("infos_*.pkl"))
     if not splits:
         cause = "holds no infos_<split>.pkl" if root.is_dir() else "no such folder"
@@ -102,12 +104,13 @@ def write_infos(root: Path, metainfo: Metainfo, splits: Mapping[str, list[Frame]
 
     Splits of an earlier conversion go, since their frames may now be in another split.
     """
-    paths = {infos_path(root, split): frames for split, frames in splits.items() if frames}
-    checked = {p: _validate(Infos(metainfo=metainfo, data_list=f), p) for p, f in paths.items()}
-    for path, infos in checked.items():
-        write_bytes(path, pickle.dumps(infos, protocol=4))
-    for path in {infos_path(root, split) for split in _OUR_SPLITS} - set(paths):
-        path.unlink(missing_ok=True)
+    contents = {infos_path(root, split).name: b"" for split in _OUR_SPLITS}
+    for split, frames in splits.items():
+        if frames:
+            path = infos_path(root, split)
+            checked = _validate(Infos(metainfo=metainfo, data_list=frames), path)
+            contents[path.name] = pickle.dumps(checked, protocol=4)
+    write_together(root, contents)
 
 
 def relative_path(path: Path, root: Path) -> str:
@@ -166,7 +169,7 @@ def right_camera(root: Path, frame: Frame) -> Image:
 def read_water_mask(root: Path, frame: Frame) -> np.ndarray:
     """Which original pixels (H, W) are water: those that the mask has above 0."""
     path, camera = root / frame["water_mask_path"], frame["images"][CAMERA]
-    mask = read_image(path).any(2)
+    mask = read_levels(path) > 0
     if mask.shape != (camera["height"], camera["width"]):
         raise UserError(f"{path}: the mask is not of its image's size. Export it at full size.")
     return mask

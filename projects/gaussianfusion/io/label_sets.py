@@ -19,7 +19,7 @@ from gaussianfusion.io.infos import (
     write_infos,
 )
 from gaussianfusion.io.schema import CAMERA, Frame, Metainfo
-from gaussianfusion.io.splits import split_frames
+from gaussianfusion.io.splits import check_apart, split_frames
 
 Splits = dict[str, list[Frame]]
 
@@ -40,16 +40,16 @@ def rebase(frame: Frame, root: Path, out: Path) -> None:
         image["img_path"] = relative_path(root / image["img_path"], out)
     if entry := frame.get("radar_points"):
         points, link = root / entry["radar_path"], out / POINTS / f"{frame['sample_idx']}.npy"
-        # Converting `root` again removes its old points. A hard link keeps them, where one can be
-        # made.
+        # Converting `root` again removes its old points. A hard link, where allowed, keeps them.
         with contextlib.suppress(OSError):
             link.parent.mkdir(parents=True, exist_ok=True)
             link.unlink(missing_ok=True)
             link.hardlink_to(points)
             points = link
         entry["radar_path"] = relative_path(points, out)
-    if "lidar_path" in frame:
-        frame["lidar_path"] = relative_path(root / frame["lidar_path"], out)
+    for key in ("lidar_path", "water_mask_path"):
+        if key in frame:
+            frame[key] = relative_path(root / frame[key], out)
 
 
 def export_labels(metainfo: Metainfo, splits: Splits) -> benchmark.Benchmark:
@@ -98,6 +98,7 @@ def import_labels(path: Path, root: Path) -> None:
             frame["cam_instances"], frame["ignore_regions"] = {CAMERA: []}, []
             named.setdefault(UNLABELLED, []).append(frame)
     metainfo["categories"] = {name: label for label, name in enumerate(names)}
+    check_apart(path, named)
     keep_given_labels(root, earlier)
     write_infos(root, metainfo, named)
     print(", ".join(f"{name}: {len(f)}" for name, f in named.items() if f), file=sys.stderr)

@@ -13,6 +13,9 @@ from gaussianfusion.geometry.camera import project
 
 FORMAT_VERSION = 1
 CAMERA, RIGHT_CAMERA = "CAM_FRONT", "CAM_RIGHT"
+MAX_LABELS = 1000
+"""Objects in one frame."""
+_MAX_DEPTH, _MAX_SIZE = 50_000, 1000
 UNKNOWN_VELOCITY = [math.nan, math.nan]
 
 
@@ -73,7 +76,12 @@ def _check_instance(instance: Instance) -> Instance:
         raise ValueError("bbox should have a width and a height above 0")
     if instance["bbox_3d_isvalid"] and min(instance["bbox_3d"][2:6]) <= 0:
         raise ValueError("bbox_3d should have a depth and three sizes above 0")
+    if instance["bbox_3d"][2] > _MAX_DEPTH or max(instance["bbox_3d"][3:6]) > _MAX_SIZE:
+        raise ValueError("the 3D box is larger or farther than any ship; it should be in metres")
     return instance
+
+
+_CheckedInstance = Annotated[Instance, AfterValidator(_check_instance)]
 
 
 @_keep_extra
@@ -120,7 +128,7 @@ class Frame(TypedDict):
     sequence: str
     timestamp: FiniteFloat
     images: dict[str, Image]
-    cam_instances: dict[str, list[Annotated[Instance, AfterValidator(_check_instance)]]]
+    cam_instances: dict[str, Annotated[list[_CheckedInstance], Field(max_length=MAX_LABELS)]]
     radar_points: NotRequired[RadarPoints]
     ignore_regions: NotRequired[list[Vector4]]
     cam2world: NotRequired[Pose]

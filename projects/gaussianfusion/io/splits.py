@@ -1,15 +1,18 @@
 """Train, val and test, never at random: neighbouring frames are near-duplicates."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
 from gaussianfusion.errors import UserError
-from gaussianfusion.io.schema import Frame
+from gaussianfusion.io.schema import CAMERA, Frame
 
 GAP = "gap"
 """The split of frames that separate two stretches of a route. Nothing trains or tests on it."""
-_HELD_OUT = 0.15
+_HELD_OUT, _MAX_CHANGES = 0.15, 4
 _GAP_METRES, _GAP_SECONDS, _MAX_GAP_SHARE = 100.0, 30.0, 0.05
 
 
@@ -38,6 +41,34 @@ def split_frames(
         name = frame["sequence"]
         splits["val" if name in val else "test" if name in test else "train"].append(frame)
     return splits
+
+
+def check_apart(root: Path, splits: Mapping[str, list[Frame]]) -> None:
+    """Refuse a val or a test that shares images with train, or is dealt from its sequences."""
+    train = splits.get("train", [])
+    images = {frame["images"][CAMERA]["img_path"] for frame in train}
+    for name in ("val", "test"):
+        held = splits.get(name, [])
+        if twice := images.intersection(frame["images"][CAMERA]["img_path"] for frame in held):
+            raise UserError(
+                f"{root}: {min(twice)} is in both train and {name}, which would inflate the "
+                "scores. Keep each frame in one split."
+            )
+        moments = sorted(
+            (f["sequence"], f["timestamp"], side)
+            for side, part in enumerate((train, held))
+            for f in part
+        )
+        changes = Counter(a[0] for a, b in pairwise(moments) if a[0] == b[0] and a[2] != b[2])
+        sizes = Counter((sequence, side) for sequence, _, side in moments)
+        for sequence, count in changes.items():
+            # A few long stretches are a fair split. Frames that alternate are not.
+            if count > max(_MAX_CHANGES, min(sizes[sequence, 0], sizes[sequence, 1]) / 3):
+                raise UserError(
+                    f"{root}: frames of {sequence} alternate between train and {name}. Neighbours "
+                    "are near-duplicates, which would inflate the scores. Split by sequence or "
+                    "by long stretches."
+                )
 
 
 def _by_stretch(frames: list[Frame]) -> dict[str, list[Frame]]:

@@ -38,7 +38,9 @@ def read_boxes(
     ):
         strays += frame is None
         if frame is not None:
-            _add(boxes.setdefault(frame["sample_idx"], []), found, frame)
+            known = boxes.setdefault(frame["sample_idx"], [])
+            benchmark.check_count(len(known) + len(found), path)
+            _add(known, found, frame)
     if not boxes:
         example = Path(frames[0]["images"][CAMERA]["img_path"]).name
         raise UserError(
@@ -181,8 +183,7 @@ def _text_files(folder: Path, index: FrameIndex) -> _Images:
             ):
                 raise UserError(
                     f"{path}, line {row[0]}: a row is a class from classes.txt, then the "
-                    "box's centre "
-                    "and size as fractions of the image. Correct it."
+                    "box's centre and size as fractions of the image. Correct it."
                 )
             corners = np.array([x - w / 2, y - h / 2, x + w / 2, y + h / 2]) * (
                 [camera["width"], camera["height"]] * 2

@@ -19,9 +19,7 @@ _YAWS = np.arange(36) * np.pi / 36
 
 
 def _proportions() -> tuple[np.ndarray, np.ndarray]:
-    """Length and beam (s, 2) in heights, and the log prior (s,): hulls, and round or square
-    marks.
-    """
+    """Length and beam (s, 2) in heights, and the log prior (s,), of hulls and of marks."""
     lengths, beams = np.meshgrid(np.geomspace(1.6, 8, 12), np.geomspace(0.55, 1.8, 5))
     hulls = np.column_stack([lengths.ravel(), beams.ravel()])
     prior = -0.5 * ((np.log(hulls / [3.1, 1.05]) / [0.25, 0.22]) ** 2).sum(1)
@@ -94,9 +92,7 @@ def _views(
 def _line(
     times: np.ndarray, places: np.ndarray, noises: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """A robust steady course through places (n, 2): place at time 0, velocity, and its
-    deviation.
-    """
+    """A robust steady course through places (n, 2): its start, velocity and deviation."""
     design = np.column_stack([np.ones(len(times)), times])
     gaps = np.hypot(*(places - np.median(places, 0)).T)
     robust = 1 / (1 + (gaps / (noises + 8 * np.abs(times - np.median(times)) + 8)) ** 4)
@@ -201,9 +197,7 @@ def fit_track(track: list[Sighting]) -> list[Hull | None]:
 def _velocity(
     sighting: Sighting, times: np.ndarray, places: np.ndarray, noises: np.ndarray
 ) -> np.ndarray:
-    """North and east in m/s: exactly 0 unless the track clearly moves, and NaN if it is too
-    short.
-    """
+    """North and east in m/s: 0 unless the track clearly moves, and NaN if it is too short."""
     near = nearby(times, sighting.time, _WINDOW)
     if "cam2world" not in sighting.frame or len(near) < 3 or np.ptp(times[near]) < _MIN_SPAN:
         return np.full(2, np.nan)

@@ -48,9 +48,7 @@ def _add_candidates(
 def lift_frame(
     root: Path, frame: Frame, radar: np.ndarray, columns: list[str], boxes: list[Box2D]
 ) -> list[tuple[Sighting, Hull | None]]:
-    """One frame by itself, as it comes: without tracks, and with heights known only by
-    class name.
-    """
+    """One frame as it comes: without tracks, and with heights known only by class name."""
     sightings = sight(frame, boxes)
     _add_candidates(root, frame, radar, columns, sightings)
     choice.weigh(sightings, choice.KNOWN_HEIGHTS)

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from gaussianfusion.errors import UserError
 from gaussianfusion.io import benchmark, label_sets
 from gaussianfusion.io.files import read_bytes, read_json, read_text, write_json, write_text
-from gaussianfusion.io.infos import UNLABELLED, read_frame_image, write_infos
+from gaussianfusion.io.infos import UNLABELLED, read_frame_image, relative_path, write_infos
 from gaussianfusion.io.schema import CAMERA, Frame, Metainfo, class_names
 from gaussianfusion.io.splits import split_frames
 from gaussianfusion.labelling.box_files import IGNORE, read_boxes
@@ -194,6 +194,8 @@ def _save(
     if out.resolve() != folder.resolve():
         for frame in label_sets.all_frames(splits):
             label_sets.rebase(frame, folder, out)
+        if "nuscenes" in metainfo:
+            metainfo["nuscenes"]["root"] = relative_path(folder / metainfo["nuscenes"]["root"], out)
     else:
         label_sets.keep_given_labels(out, given)
     text = json.dumps(label_sets.export_labels(metainfo, splits), indent=1, allow_nan=False)

@@ -1,6 +1,4 @@
-"""The head of `gfpp_bearing`: the camera proposes, one echo ranges, and the range sets the
-scale.
-"""
+"""The head of `gfpp_bearing`: the camera proposes, an echo ranges, the range sets the scale."""
 
 from typing import Any, ClassVar
 

@@ -1,6 +1,7 @@
 """Checkpoints as data: tensors and builtins, opened without running anything."""
 
 import collections
+import io
 import pickle
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from gaussianfusion.errors import UserError
-from gaussianfusion.io.files import atomic_path
+from gaussianfusion.io.files import write_bytes
 from gaussianfusion.io.schema import Metainfo, class_names
 
 FORMAT_VERSION = 1
@@ -78,8 +79,10 @@ def plain(value: object) -> object:
 
 
 def write_checkpoint(path: Path, content: dict) -> None:
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
-        torch.save(plain(dict(content, format_version=FORMAT_VERSION)), file)
+    # Through memory, because torch reports a full disk as an error of its own.
+    stream = io.BytesIO()
+    torch.save(plain(dict(content, format_version=FORMAT_VERSION)), stream)
+    write_bytes(path, stream.getvalue())
 
 
 def load_weights(model: nn.Module, weights: dict[str, Tensor], path: Path) -> None:

@@ -52,10 +52,8 @@ def deform_conv3x3(x: Tensor, offset: Tensor, mask: Tensor, weight: Tensor) -> T
 
 def sampled_conv3x3(x: Tensor, offset: Tensor, mask: Tensor, weight: Tensor) -> Tensor:
     """The same with `grid_sample`, for ONNX, where `embedding_bag` becomes a very slow loop."""
-    (batch, channels, height, width), taps = (
-        x.shape,
-        torch.arange(9, device=x.device)[:, None, None],
-    )
+    batch, channels, height, width = x.shape
+    taps = torch.arange(9, device=x.device)[:, None, None]
     rows = offset[:, 0::2] + (torch.arange(height, device=x.device)[:, None] + (taps // 3 - 0.5))
     columns = offset[:, 1::2] + (torch.arange(width, device=x.device) + (taps % 3 - 0.5))
     grid = torch.stack([columns / width, rows / height], -1).flatten(0, 1) * 2 - 1

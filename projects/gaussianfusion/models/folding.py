@@ -55,9 +55,7 @@ def _pairs(model: FusionDetector) -> list[tuple[nn.Conv2d, str]]:
 
 @torch.no_grad()
 def fold_batch_norm(model: FusionDetector) -> None:
-    """Change a model on the CPU, in evaluation mode, so that it computes the same in fewer
-    passes.
-    """
+    """Make a model, on the CPU and in evaluation mode, compute the same in fewer passes."""
     fusion = model.early_fusion
     stem = fusion and model.backbone.get_parameter(fusion.stem_weight)
     for conv, name in _pairs(model):

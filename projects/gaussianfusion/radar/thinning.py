@@ -8,9 +8,7 @@ MAX_POINTS = 4096
 
 
 def _evenly(blobs: np.ndarray, budget: int) -> np.ndarray:
-    """Indices of at most `budget` points: all of a small blob's, an even spread of a large
-    one's.
-    """
+    """Indices of at most `budget` points: all of a small blob, an even spread of a large."""
     if len(blobs) <= budget:
         return np.arange(len(blobs))
     counts = np.bincount(blobs)

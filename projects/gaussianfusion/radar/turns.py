@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from gaussianfusion.errors import UserError
-from gaussianfusion.io.files import IMAGE_SUFFIXES, read_array, read_image
+from gaussianfusion.io.files import read_array
+from gaussianfusion.io.images import IMAGE_SUFFIXES, read_levels
 from gaussianfusion.io.tables import read_numbers
 from gaussianfusion.radar import extraction
 from gaussianfusion.radar.extraction import Echoes
@@ -72,7 +73,15 @@ def read_turn(turn: Turn, settings: Extraction) -> Echoes:
     """A turn's echoes. Bearings are from the bow, or from north if the turn is north-up."""
     if turn.path.suffix.lower() not in IMAGE_SUFFIXES:
         return Echoes.from_points(*_read_points(turn.path), settings.blind)
-    return image_echoes(read_image(turn.path, grey=True), turn, settings)
+    image = read_levels(turn.path)
+    # White is a receiver's overload. Any other level that fills the image is a display's backdrop.
+    counts = np.bincount(image[::8, ::8].ravel())
+    if settings.threshold < counts.argmax() < 255 and counts.max() > counts.sum() / 2:
+        raise UserError(
+            f"{turn.path}: most of it has the level {counts.argmax()}, which would all be echo. "
+            f"If that is the background, convert with --radar-threshold {counts.argmax()}."
+        )
+    return image_echoes(image, turn, settings)
 
 
 def image_echoes(image: np.ndarray, turn: Turn, settings: Extraction) -> Echoes:

@@ -1,6 +1,4 @@
-"""Camera images, drawn far to near through a pinhole and then bent by the lens, and their
-labels.
-"""
+"""Camera images, drawn far to near through a pinhole and bent by the lens, and their labels."""
 
 import functools
 from typing import NamedTuple

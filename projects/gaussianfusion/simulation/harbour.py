@@ -179,9 +179,7 @@ def _obstacle(rng: np.random.Generator, place: np.ndarray, distance: float, time
 def _obstacles(
     rng: np.random.Generator, ship: Trajectory, duration: float, coast: np.ndarray
 ) -> list[Body]:
-    """Obstacles that come into view along the passage, and never touch the ship, land or
-    each other.
-    """
+    """Obstacles that come into view, and never touch the ship, land or each other."""
     times = np.linspace(-MARGIN, duration + MARGIN, int(duration) * 2 + 12)
     track = ship.at(times)[:, :2, 3]
     placed: list[Body] = []

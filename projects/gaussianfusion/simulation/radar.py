@@ -42,9 +42,7 @@ class _Antenna:
         self.places, self.bearings = radar2world[:, :2, 3], np.unwrap(np.arctan2(*beams.T[::-1]))
 
     def sees(self, points: np.ndarray, powers: np.ndarray, velocity: np.ndarray) -> _Returns:
-        """Points (n, 2) at time 0. While the ship turns, those near the bow are swept twice
-        or never.
-        """
+        """Points (n, 2) at time 0. In a turn, those near the bow are swept twice or never."""
         found = []
         for guess, half in ((_SPOKES // 8, 0), (7 * _SPOKES // 8, 1)):
             spokes = np.full(len(points), guess)

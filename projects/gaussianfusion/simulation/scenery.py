@@ -36,9 +36,7 @@ def _tile(pixel2texel: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def _sky(rays: np.ndarray, weather: Weather) -> tuple[np.ndarray, np.ndarray]:
-    """Colours (..., 3) of the sky along unit rays, or their mirror images, and the sun's
-    glare (...).
-    """
+    """The sky's colours (..., 3) along unit rays or their mirror images, and the glare (...)."""
     up = np.abs(rays[..., 2])
     zenith = np.array([215, 150, 95]) + weather.overcast * np.array([-35, 25, 75])
     share = (1 - np.exp(-up * 7 * min(1, weather.visibility / 4000)))[..., None]

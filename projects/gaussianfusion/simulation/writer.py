@@ -12,7 +12,8 @@ from scipy.spatial.transform import Rotation
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.benchmark import Annotation
-from gaussianfusion.io.files import read_json, write_bytes, write_image, write_json, write_text
+from gaussianfusion.io.files import read_json, write_bytes, write_json, write_text
+from gaussianfusion.io.images import write_image
 from gaussianfusion.machine import map_on_all_cores
 from gaussianfusion.simulation import camera, lidar, radar, rig
 from gaussianfusion.simulation.harbour import MARGIN, Harbour, make_harbour

@@ -13,7 +13,7 @@ from gaussianfusion.io.schema import Image
 
 NEAREST = 5.0
 """Metres. It sets how many disparities are searched, and nothing nearer is seen."""
-_MIN_BASELINE, _MAX_DISPARITIES = 0.02, 512
+_MIN_BASELINE, _MAX_BASELINE, _MAX_DISPARITIES = 0.02, 30.0, 512
 
 
 class Pair(NamedTuple):
@@ -36,10 +36,10 @@ class Rectified(NamedTuple):
 
 def check_baseline(right2left: np.ndarray) -> None:
     x, y, z = right2left[:3, 3]
-    if x < max(_MIN_BASELINE, math.hypot(y, z)):
+    if not max(_MIN_BASELINE, math.hypot(y, z)) < x < _MAX_BASELINE:
         raise UserError(
             f"The right camera is at ({x:.3g}, {y:.3g}, {z:.3g}) m from the left one, which is not "
-            "to its right. Correct the two positions, or swap the cameras."
+            "just to its right. Give the two positions in metres, or swap the cameras."
         )
 
 

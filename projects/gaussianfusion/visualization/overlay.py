@@ -21,6 +21,7 @@ Colour = tuple[int, int, int]
 LABEL, DETECTION, RADAR = (80, 230, 80), (0, 150, 255), (255, 230, 0)
 _FRUSTUM, _GREY, _GRID, _WATER = (220, 110, 170), (170, 170, 170), (85, 70, 60), (42, 30, 22)
 _WIDTH, _MIN_HEIGHT, _TOP_WIDTH = 1024, 400, 460
+PICTURE_WIDTH = _WIDTH + _TOP_WIDTH
 
 
 class Mark(NamedTuple):

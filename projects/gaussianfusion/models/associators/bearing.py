@@ -127,9 +127,7 @@ class BearingAssociator(nn.Module):
         return torch.stack(features, -1).clamp(-8, 8)
 
     def _claims(self, objects: Objects, first: Mixture, depths: Tensor) -> Tensor:
-        """How firmly other objects on the bearing hold each bin (B, K, BINS, 2): by front
-        and back.
-        """
+        """How firmly objects in front, and objects behind, hold each bin: (B, K, BINS, 2)."""
         weights, best = first.log_weights[..., 1:].exp().max(-1, keepdim=True)
         held = first.depths[..., 1:].gather(-1, best).log()
         low = torch.maximum(objects.boxes[:, :, None], objects.boxes[:, None])[..., :2]
@@ -197,20 +195,13 @@ class BearingAssociator(nn.Module):
             first = Mixture(*(field.detach() for field in final))
             claims = self._claims(proposals, first, depths[..., 1:].detach())
             own = first.log_weights[..., 1:, None].exp()
-            final = mixture(
-                logits
-                + self.yielding(torch.cat([claims, own, own * claims.sum(-1, keepdim=True)], -1))[
-                    ..., 0
-                ]
-                * claims.sum(-1)
-                * 4
-            )
+            rivalry = torch.cat([claims, own, own * claims.sum(-1, keepdim=True)], -1)
+            final = mixture(logits + 4 * self.yielding(rivalry)[..., 0] * claims.sum(-1))
 
         chosen = final.median()
         by_radar = chosen[..., 0] > 0
-        echo = x.gather(2, (chosen - 1).clamp(min=0)[..., None].expand(-1, -1, -1, self.width))[
-            :, :, 0
-        ]
+        bins = (chosen - 1).clamp(min=0)[..., None].expand(-1, -1, -1, self.width)
+        echo = x.gather(2, bins)[:, :, 0]
         losses = {}
         if truth is not None:
             wanted = truth.objects.depths

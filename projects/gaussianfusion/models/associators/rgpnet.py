@@ -56,9 +56,7 @@ class RGPNet(FrustumAssociator):
         return self.mean(features), deviations, 0.99 * spread[..., 2].tanh()
 
     def _units(self, points: Tensor, frustums: Frustums) -> Tensor:
-        """Normalised points (B, K, n, 2) as the network sees them: the thesis's are cells
-        and metres.
-        """
+        """Normalised points (B, K, n, 2) for the network. The thesis gives cells and metres."""
         if not self.thesis:
             return points
         scale = torch.stack([frustums.half_width / STRIDE, frustums.tolerance], -1)[:, :, None]
