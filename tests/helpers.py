@@ -1,6 +1,7 @@
 """Small inputs that tests share."""
 
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -144,3 +145,13 @@ def assert_same_with_gradients(fast, slow, inputs, tolerance=1e-4):
     ]
     assert any(gradient.abs().max() > 0 for gradient in gradients[0])
     torch.testing.assert_close(*gradients, atol=10 * tolerance, rtol=10 * tolerance)
+
+
+class Bomb:
+    """Creates a file if it is ever unpickled."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)

@@ -1,5 +1,4 @@
 import shutil
-from pathlib import Path
 
 import pytest
 import torch
@@ -9,9 +8,10 @@ from mmengine.logging import MessageHub
 
 from gaussianfusion.engine.config import read_config
 from gaussianfusion.engine.hooks import StagedLossHook
+from gaussianfusion.errors import UserError
 from gaussianfusion.io.infos import read_infos, write_infos
 from gaussianfusion.models.checkpoints import read_checkpoint
-from helpers import tiny_config
+from helpers import Bomb, tiny_config
 
 
 def build_runner(config, data, work_dir, **options):
@@ -106,34 +106,31 @@ def test_a_nan_loss_stops_the_run(trained, tiny, tmp_path, refused):
     assert "NaN" in refused("train", trained[0], "--data", tiny, "--work-dir", tmp_path, *options)
 
 
-class Bomb:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return Path.touch, (self.path,)
-
-
 def test_checkpoints_are_data(trained, tiny, tmp_path, refused):
     config, run = trained
     torch.load(run / "last.pth", weights_only=True)
     torch.save(dict(state_dict={}, meta=Bomb(tmp_path / "ran")), tmp_path / "bomb.pth")
     (tmp_path / "cut.pth").write_bytes((run / "best.pth").read_bytes()[:9999])
     (tmp_path / "empty.pth").touch()
-    for name in ("bomb.pth", "cut.pth", "empty.pth", "absent.pth"):
+    torch.save(Bomb(tmp_path / "ran"), tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    torch.jit.trace(torch.nn.ReLU(), torch.ones(1)).save(tmp_path / "script.pth")
+    with pytest.raises(UserError, match="could run code"):
+        read_checkpoint(tmp_path / "script.pth")
+    for name in ("bomb.pth", "old.pth", "cut.pth", "empty.pth", "absent.pth"):
         assert name in refused(
             "test", config, tmp_path / name, "--data", tiny, "--work-dir", tmp_path
         )
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_stock_checkpoint_gives_only_its_weights(tmp_path):
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_stock_checkpoint_gives_only_its_weights(tmp_path, zipped):
     hub = MessageHub("stock")
     hub.update_scalar("loss", 1.5)
     content = dict(
         state_dict=dict(a=torch.ones(2)), meta=dict(config="1/0"), message_hub=hub.state_dict()
     )
-    torch.save(content, tmp_path / "stock.pth")
+    torch.save(content, tmp_path / "stock.pth", _use_new_zipfile_serialization=zipped)
     torch.testing.assert_close(
         read_checkpoint(tmp_path / "stock.pth"), dict(state_dict=content["state_dict"])
     )

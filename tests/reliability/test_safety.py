@@ -21,6 +21,7 @@ import torch
 from gaussianfusion.io.files import write_array
 from gaussianfusion.io.infos import read_infos, write_infos
 from gaussianfusion.io.label_sets import read_folder
+from helpers import Bomb
 from workboat import workboat, write_nmea
 
 
@@ -52,14 +53,6 @@ def test_splits_change_all_together_wherever_the_writing_stops(tiny, tmp_path, m
                 write_infos(tmp_path, metainfo, new)
         outcomes.add(tuple((split, len(part)) for split, part in read_folder(tmp_path)[1].items()))
     assert outcomes == {(("test", 2), ("train", 4)), (("train", 1), ("val", 5))}
-
-
-class Bomb:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return Path.touch, (self.path,)
 
 
 def test_no_command_runs_code_from_infos_or_checkpoints(tiny, trained, stereo, tmp_path, refused):

@@ -151,6 +151,12 @@ class MaritimeRunner(Runner):
         loader.worker_init_fn = None
         return loader
 
+    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
+        # Compiled mmcv comes with versions of torch that have fused optimisers only for a GPU.
+        if isinstance(optim_wrapper, dict) and torch.__version__ < "2.4":
+            optim_wrapper["optimizer"].pop("fused", None)
+        return super().build_optim_wrapper(optim_wrapper)
+
     def build_param_scheduler(self, scheduler: Any) -> Any:
         """As mmengine's, but `span=(begin, end)` places a scheduler in fractions of the run."""
         if isinstance(scheduler, list):

@@ -1,6 +1,5 @@
 """Checkpoints as data: tensors and builtins, opened without running anything."""
 
-import collections
 import io
 import pickle
 from pathlib import Path
@@ -12,30 +11,9 @@ from torch import Tensor, nn
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.files import write_bytes
 from gaussianfusion.io.schema import Metainfo, class_names
+from gaussianfusion.models.unpickling import load_tensors
 
 FORMAT_VERSION = 1
-# What a stock mmengine checkpoint holds beside its weights: its log history, mostly.
-_STOCK_GLOBALS = (
-    "builtins.getattr",
-    "mmengine.logging.history_buffer.HistoryBuffer",
-    "numpy.dtype",
-    "numpy.ndarray",
-    *(
-        f"numpy.{core}.multiarray.{n}"
-        for core in ("core", "_core")
-        for n in ("_reconstruct", "scalar")
-    ),
-)
-
-
-class _Inert:
-    """Takes the place of each of `_STOCK_GLOBALS`, and forgets what it is given."""
-
-    def __init__(self, *args: object) -> None:
-        pass
-
-    def __setstate__(self, state: object) -> None:
-        pass
 
 
 def read_checkpoint(path: Path) -> dict:
@@ -43,8 +21,7 @@ def read_checkpoint(path: Path) -> dict:
     if not path.is_file():
         raise UserError(f"{path}: no such file. `gfpp train` leaves best.pth in its work folder.")
     try:
-        with torch.serialization.safe_globals([(_Inert, name) for name in _STOCK_GLOBALS]):
-            content = torch.load(path, map_location="cpu", weights_only=True)
+        content = load_tensors(path)
     except pickle.UnpicklingError:
         raise UserError(
             f"{path}: refused, because it is damaged or holds more than weights and plain data, "
@@ -66,8 +43,6 @@ def read_checkpoint(path: Path) -> dict:
 
 def plain(value: object) -> object:
     """A nest of containers, with only builtins and host tensors left in it."""
-    if isinstance(value, collections.Counter):
-        return value
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

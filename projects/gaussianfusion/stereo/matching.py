@@ -83,6 +83,8 @@ def disparities(pair: Rectified) -> np.ndarray:
         uniquenessRatio=15,
         speckleWindowSize=100,
         speckleRange=4,
+        # The default mode has no path from below, which tilts the water by 0.15 degrees.
+        mode=cv2.STEREO_SGBM_MODE_HH4,
     )
     # OpenCV leaves the first `count` columns empty, though far things there are in both images.
     left, right = (cv2.copyMakeBorder(i, 0, 0, count, 0, cv2.BORDER_CONSTANT) for i in pair[:2])
