@@ -36,7 +36,9 @@ def convert(source: Path, out: Path, classes: tuple[str, ...] = CLASSES) -> None
             f"{source}: no numbered images in lidar/training/image_2. Name the folder that holds "
             "radar/ and lidar/."
         )
-    labelled, unlabelled, seen = [], [], set()
+    labelled: list[Frame] = []
+    unlabelled: list[Frame] = []
+    seen: set[str] = set()
     for image in tqdm(images, "vod", unit="frame"):
         frame, labels = _frame(image, radar, out), lidar / f"label_2/{image.stem}.txt"
         if labels.exists():

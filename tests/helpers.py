@@ -1,6 +1,7 @@
 """Small inputs that tests share."""
 
 import json
+import sys
 from pathlib import Path
 
 import cv2
@@ -155,3 +156,6 @@ class Bomb:
 
     def __reduce__(self):
         return Path.touch, (self.path,)
+
+
+COMPILED_MMCV = sys.modules["mmcv._ext"].__spec__.origin is not None

@@ -1,6 +1,7 @@
 default_scope = "mmdet3d"
 custom_imports = dict(imports=["gaussianfusion.plugin"], allow_failed_imports=False)
-runner_type = "MaritimeRunner"
+# With its scope, because mmdet3d's own scripts look in mmengine's registry.
+runner_type = "mmdet3d.MaritimeRunner"
 
 default_hooks = dict(
     logger=dict(type="LoggerHook", interval=50),

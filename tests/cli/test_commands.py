@@ -1,7 +1,9 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
 
+import mmdet3d
 import timm
 
 TOOLS = Path(__file__).parents[2] / "tools"
@@ -46,3 +48,11 @@ def test_weights_that_cannot_be_had_stop_the_run(tiny, tmp_path, refused, monkey
     assert "--no-pretrained" in refused(
         "train", "small/centernet", "--data", tiny, "--work-dir", tmp_path
     )
+
+
+def test_mmdet3d_s_own_scripts_run_our_config(trained, tiny, tmp_path):
+    options = "--work-dir", tmp_path, "--cfg-options", f"data_root={tiny}", "train_cfg.max_epochs=1"
+    for script, *checkpoint in (["train.py"], ["test.py", tmp_path / "best.pth"]):
+        path = Path(mmdet3d.__file__).parent / ".mim/tools" / script
+        subprocess.run([sys.executable, path, trained[0], *checkpoint, *options], check=True)
+    assert json.loads((tmp_path / "metrics.json").read_text())["frames"] == 5

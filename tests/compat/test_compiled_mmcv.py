@@ -8,11 +8,9 @@ from mmcv import ops
 
 from gaussianfusion.compat import ops as stand_ins
 from gaussianfusion.models.deform import deform_conv3x3, sampled_conv3x3
-from helpers import assert_same_with_gradients
+from helpers import COMPILED_MMCV, assert_same_with_gradients
 
-pytestmark = pytest.mark.skipif(
-    sys.modules["mmcv._ext"].__spec__.origin is None, reason="mmcv-lite has no compiled operators"
-)
+pytestmark = pytest.mark.skipif(not COMPILED_MMCV, reason="mmcv-lite has no compiled operators")
 
 
 def both(monkeypatch, module, compute):

@@ -7,7 +7,9 @@ from mmcv import ops
 from mmcv.ops.focal_loss import SigmoidFocalLossFunction
 from mmdet.models.losses.focal_loss import py_sigmoid_focal_loss
 
-from helpers import assert_same_with_gradients
+from helpers import COMPILED_MMCV, assert_same_with_gradients
+
+stand_in_only = pytest.mark.skipif(COMPILED_MMCV, reason="compiled mmcv is installed")
 
 
 def test_deformable_convolution_through_mmcv_s_own_autograd():
@@ -17,6 +19,7 @@ def test_deformable_convolution_through_mmcv_s_own_autograd():
     assert_same_with_gradients(ops.modulated_deform_conv2d(*inputs, 2, 1), direct, inputs)
 
 
+@stand_in_only
 def test_focal_loss_equals_mmdet_s_pure_torch_one():
     logits, labels = torch.randn(6, 3, requires_grad=True), torch.tensor([0, 1, 2, 3, 3, 1])
     slow = py_sigmoid_focal_loss(logits, torch.eye(4)[labels, :3], reduction="none")
@@ -32,6 +35,7 @@ def test_rotated_overlap_and_suppression_by_hand():
     assert ops.nms(upright, torch.tensor([0.5, 0.9, 0.7]), 0.5)[1].tolist() == [1, 2]
 
 
+@stand_in_only
 def test_another_operator_says_how_to_get_it():
     with pytest.raises(NotImplementedError, match="compiled mmcv"):
         ops.points_in_boxes_cpu(torch.zeros(1, 1, 3), torch.zeros(1, 1, 7))

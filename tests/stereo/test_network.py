@@ -94,7 +94,7 @@ def test_the_sweep_finds_the_lidar_s_depth_and_labels_stand_on_the_grid(stereo, 
     frames = np.array([water_frame(sample.water_plane) for sample in samples])
     images, cameras, _ = model._images(batch["inputs"], samples, frames)
     planes = model.depths.centres(60, images)
-    costs = volume.mismatch(*images.chunk(2), cameras, planes, (20, 128))[:, 0]
+    costs = volume.mismatch(images, cameras, planes, (20, 128))[:, 0]
     errors = []
     for row, (sample, points) in enumerate(zip(samples, batch["inputs"]["lidar"])):
         places = volume.locate(points.expand(2, -1, -1), cameras, model.depths)[row]

@@ -19,12 +19,13 @@ from gaussianfusion.stereo.surface import estimate_surface
 def host_pairs(inputs: dict, samples: list[Det3DDataSample]) -> list[Pair]:
     return [
         Pair(
-            *(image.permute(1, 2, 0).cpu().numpy() for image in images),
+            left.permute(1, 2, 0).cpu().numpy(),
+            right.permute(1, 2, 0).cpu().numpy(),
             sample.cam2img,
             sample.right_cam2img,
             sample.right2left,
         )
-        for *images, sample in zip(inputs["img"], inputs["right_img"], samples)
+        for left, right, sample in zip(inputs["img"], inputs["right_img"], samples)
     ]
 
 

@@ -170,7 +170,7 @@ class StereoNetwork(StereoDetector):
             places = volume.locate(points, cameras, self.depths)
             if self.mismatch:
                 planes = self.depths.centres(self.depths.planes, images)
-                costs = volume.mismatch(*images.chunk(2), cameras, planes, joined.shape[2:])
+                costs = volume.mismatch(images, cameras, planes, joined.shape[2:])
         features = self._run(self._volume, self.features.matching(joined), cameras, costs)
         for part in self.aggregate[1:]:
             features = self._run(part, features)

@@ -67,21 +67,15 @@ def sweep(right: Tensor, cameras: Cameras, depths: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def mismatch(
-    left: Tensor, right: Tensor, cameras: Cameras, depths: Tensor, shape: torch.Size
-) -> Tensor:
-    """How unlike the images (B, 3, H, W) are at each depth, against the mean: (B, 1, D, *shape).
+def mismatch(images: Tensor, cameras: Cameras, depths: Tensor, shape: torch.Size) -> Tensor:
+    """How unlike the left and the right images (2 B, 3, H, W) are by depth: (B, 1, D, *shape).
 
     It compares single pixels, so it knows from the first step what features need long to learn.
     """
-
-    def texture(images: Tensor) -> Tensor:
-        grey = F.avg_pool2d(images.mean(1, keepdim=True), (2, 1))
-        return (
-            (grey - F.avg_pool2d(grey, (1, 5), 1, (0, 2), count_include_pad=False)).mul(10).tanh()
-        )
-
-    errors = sweep(texture(right), cameras, depths).sub_(texture(left)[:, :, None]).square_()
+    grey = F.avg_pool2d(images.mean(1, keepdim=True), (2, 1))
+    detail = grey - F.avg_pool2d(grey, (1, 5), 1, (0, 2), count_include_pad=False)
+    left, right = (10 * detail).tanh().chunk(2)
+    errors = sweep(right, cameras, depths).sub_(left[:, :, None]).square_()
     costs = F.adaptive_avg_pool2d(errors[:, 0], (shape[0], shape[1]))
     mean = costs.mean(1, keepdim=True)
     return (3 * (costs - mean) / (mean + 0.003))[:, None]

@@ -45,13 +45,15 @@ def _objects(boxes: list[np.ndarray], scores: list[np.ndarray], scene: Scene) ->
         valid = np.isfinite(centres[:, 0]) & np.isfinite(flat[:, 0])
         alphas = rows[:, 6] - np.arctan2(rows[:, 0], rows[:, 2])
         fields = valid, 0 * score, score * valid, flat, centres, rows[:, 2], rows[:, 3:6], alphas
-        frames.append([scene.radar.new_tensor(np.nan_to_num(field)) for field in fields])
-    valid, labels, score, flat, centres, depths, sizes, alphas = (
-        pad_rows(list(column)) for column in zip(*frames)
-    )
-    depths, sizes = depths.clamp(min=0.1), sizes.clamp(min=0.01)
-    return Objects(
-        valid > 0, labels.long(), score, flat, centres, depths, sizes, alphas, 0 * centres
+        frames.append(
+            [scene.radar.new_tensor(np.nan_to_num(field)) for field in (*fields, 0 * centres)]
+        )
+    found = Objects(*(pad_rows(list(column)) for column in zip(*frames)))
+    return found._replace(
+        valid=found.valid > 0,
+        labels=found.labels.long(),
+        depths=found.depths.clamp(min=0.1),
+        sizes=found.sizes.clamp(min=0.01),
     )
 
 
