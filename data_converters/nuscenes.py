@@ -62,10 +62,8 @@ def convert(
                 frame = _frame(
                     tables, tables.get("sample_data", sample["data"][channel]), echoes, out
                 )
-                frame["sample_idx"], frame["sequence"] = (
-                    number * len(known) + index,
-                    f"{scene}_{channel}",
-                )
+                frame["sample_idx"] = number * len(known) + index
+                frame["sequence"] = f"{scene}_{channel}"
                 splits[split_of[scene]].append(frame)
     if not any(splits.values()):
         raise UserError(f"{source / version}: no scene is in a published split. Copy it again.")

@@ -34,10 +34,8 @@ def test_our_deformable_layer(ours):
 
 
 def test_the_deformable_stand_in(monkeypatch):
-    inputs, weights = (
-        [*deformable_inputs(3, 4), torch.randn(5, requires_grad=True)],
-        torch.randn(2, 5, 3, 4),
-    )
+    inputs = [*deformable_inputs(3, 4), torch.randn(5, requires_grad=True)]
+    weights = torch.randn(2, 5, 3, 4)
 
     def compute():
         output = ops.modulated_deform_conv2d(*inputs, 2, 1)
@@ -63,10 +61,8 @@ def test_the_overlap_stand_in(monkeypatch):
 
 def test_the_suppression_stand_ins(monkeypatch):
     boxes, scores = torch.rand(200, 5) * torch.tensor([20, 20, 5, 3, 7]) + 0.1, torch.rand(200)
-    upright, labels = (
-        torch.cat([boxes[:, :2], boxes[:, :2] + boxes[:, 2:4]], 1),
-        torch.randint(3, (200,)),
-    )
+    upright = torch.cat([boxes[:, :2], boxes[:, :2] + boxes[:, 2:4]], 1)
+    labels = torch.randint(3, (200,))
 
     def compute():
         rotated = [ops.nms_rotated(boxes, scores, 0.2, given)[1] for given in (None, labels)]

@@ -210,10 +210,8 @@ def test_the_devkit_finds_the_labels_perfect_and_each_car_once(nuscenes, tmp_pat
 
 def test_a_model_with_doppler_trains_and_is_scored_on_nuscenes(nuscenes, tmp_path, gfpp):
     options = {"model.bbox_head.associator.columns": ["vx", "vz"], "train_cfg.max_epochs": 1}
-    config, run = (
-        tiny_config(tmp_path, "centerfusion", **options),
-        ("--data", nuscenes, "--work-dir", tmp_path),
-    )
+    config = tiny_config(tmp_path, "centerfusion", **options)
+    run = ("--data", nuscenes, "--work-dir", tmp_path)
     gfpp("train", config, *run)
     assert (
         0 <= json.loads(gfpp("test", config, tmp_path / "best.pth", *run))["nuscenes"]["NDS"] < 0.2

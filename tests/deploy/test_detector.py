@@ -211,10 +211,8 @@ def test_predict_skips_an_unreadable_frame_and_track_takes_its_output(raw, train
         "predict", trained[0], trained[1] / "best.pth", "--data", tmp_path / "infos", *outputs
     )
     assert cv2.VideoCapture(str(tmp_path / "v.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 6
-    line, frame = (
-        json.loads((tmp_path / "t.jsonl").read_text().splitlines()[0]),
-        all_frames(tmp_path / "infos")[0],
-    )
+    line = json.loads((tmp_path / "t.jsonl").read_text().splitlines()[0])
+    frame = all_frames(tmp_path / "infos")[0]
     assert line["own_ship"]["north"] == frame["cam2world"][0][3] and line[
         "origin"
     ] == pytest.approx([36.02, 129.38], abs=1e-3)

@@ -35,10 +35,8 @@ def score_autoferry(folder):
                 t["id"]: np.hypot(t["north"] - boat["position"][0], t["east"] - boat["position"][1])
                 for t in found
             }
-            near, history = (
-                {key: gap for key, gap in gaps.items() if gap < 30},
-                ids.setdefault(boat["targetID"], []),
-            )
+            near = {key: gap for key, gap in gaps.items() if gap < 30}
+            history = ids.setdefault(boat["targetID"], [])
             held.append(bool(near))
             # As in CLEAR MOT, a boat keeps its track for as long as that one stays near.
             if near and not (history and history[-1] in near):

@@ -12,7 +12,7 @@ from mmdet3d.registry import DATASETS, MODELS
 from mmengine.dataset import pseudo_collate
 from mmengine.optim import build_optim_wrapper
 
-from gaussianfusion.engine.runner import fit_to_data
+from gaussianfusion.engine.fitting import fit_to_data
 from gaussianfusion.engine.sweep_file import plan, read_sweep
 from gaussianfusion.engine.sweep_summary import over_seeds
 from gaussianfusion.models.checkpoints import read_checkpoint

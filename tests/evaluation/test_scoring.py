@@ -108,11 +108,9 @@ def test_ap_equals_pycocotools():
 
 def test_weighing_blocks_equals_repeating_their_detections():
     rng = np.random.default_rng(0)
-    hits, blocks, weights = (
-        rng.uniform(size=60) < 0.5,
-        rng.integers(3, size=60),
-        np.array([2, 0, 1]),
-    )
+    hits = rng.uniform(size=60) < 0.5
+    blocks = rng.integers(3, size=60)
+    weights = np.array([2, 0, 1])
     repeated = np.repeat(hits, weights[blocks])
     slow = precision_curve(repeated, np.zeros(len(repeated), int), np.array([50]), np.ones((1, 1)))
     np.testing.assert_allclose(precision_curve(hits, blocks, np.array([50]), weights[None]), slow)

@@ -168,11 +168,9 @@ def test_lfanet_equals_one_object_at_a_time():
     members = net.pillar.members(net.frustums(objects, scene), scene)
     for b, k in found.valid.nonzero().tolist():
         corners = box_corners(boxes[b, k])[0]
-        bearings, depth, tolerance = (
-            np.arctan2(corners[:, 0], corners[:, 2]),
-            boxes[b, k, 2].item(),
-            np.ptp(corners[:, 2]),
-        )
+        bearings = np.arctan2(corners[:, 0], corners[:, 2])
+        depth = boxes[b, k, 2].item()
+        tolerance = np.ptp(corners[:, 2])
         slopes = np.tan(
             (bearings.min() + bearings.max()) / 2 + np.ptp(bearings) * np.array([-0.75, 0.75])
         )

@@ -57,10 +57,8 @@ def test_cells_go_to_their_boxes_and_a_buoy_gets_one():
 
 
 def test_decoding_drops_overlaps_and_takes_the_longer_side_for_length():
-    centres, sizes = (
-        torch.tensor([[0.0, 50], [3, 53], [3, 47], [40, 90]]),
-        torch.tensor([[1.0, 12]] * 4),
-    )
+    centres = torch.tensor([[0.0, 50], [3, 53], [3, 47], [40, 90]])
+    sizes = torch.tensor([[1.0, 12]] * 4)
     code = footprints.encode_yaw(torch.full((4,), torch.pi / 4))
     cells = Cells(
         torch.tensor([3.0, 2, 1, -3]), torch.full((4,), 9.0), centres, sizes, code, torch.zeros(4)

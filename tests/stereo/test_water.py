@@ -81,10 +81,8 @@ def test_the_real_pohang_pair(samples, tmp_path, gfpp):
 
     plane = np.array(frame["water_plane"])
     assert 2.3 < plane[3] < 3.3
-    water2cam, points = (
-        water_frame(plane),
-        matching.reconstruct(read_pair(tmp_path, frame, surface.WIDTH)),
-    )
+    water2cam = water_frame(plane)
+    points = matching.reconstruct(read_pair(tmp_path, frame, surface.WIDTH))
     grid = occupancy.occupancy(transform(np.linalg.inv(water2cam), points))
     x, z = ((np.argwhere(grid.occupied)[:, ::-1] + 0.5) * occupancy.CELL + occupancy.CORNER).T
     for boat in ((-2.6, 26.6), (8.9, 29.0)):

@@ -22,11 +22,9 @@ from helpers import CAM2IMG, tiny_config
 
 @pytest.mark.parametrize("name", ["fcos3d", "smoke"])
 def test_a_stock_model_trains_is_scored_and_is_wrapped_unchanged(name, tiny, tmp_path, gfpp):
-    stock, wrapped, brief = (
-        tmp_path / "stock",
-        tmp_path / "wrapped",
-        ("--data", tiny, "--epochs", 1),
-    )
+    stock = tmp_path / "stock"
+    wrapped = tmp_path / "wrapped"
+    brief = ("--data", tiny, "--epochs", 1)
     config = tiny_config(tmp_path, name)
     gfpp("train", config, *brief, "--work-dir", stock)
     content = read_checkpoint(stock / "best.pth")
@@ -35,10 +33,8 @@ def test_a_stock_model_trains_is_scored_and_is_wrapped_unchanged(name, tiny, tmp
     torch.save(content, stock / "best.pth")
     gfpp("test", config, stock / "best.pth", "--data", tiny, "--work-dir", stock)
 
-    config, options = (
-        f"small/{name}_radar",
-        ("--cfg-options", f"model.checkpoint={stock / 'best.pth'}"),
-    )
+    config = f"small/{name}_radar"
+    options = ("--cfg-options", f"model.checkpoint={stock / 'best.pth'}")
     gfpp("train", config, *brief, "--work-dir", wrapped, *options, "input_width=128")
     weights = read_checkpoint(wrapped / "best.pth")["state_dict"]
     assert all(

@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import importlib
 import json
+import logging
 import sys
 from collections.abc import Sequence
 
@@ -48,6 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Its result goes to standard output, and all else to standard error."""
     args = build_parser().parse_args(argv)
     tune_process()
+    logging.raiseExceptions = False  # On a full disk each line of the log would print a traceback.
     try:
         with contextlib.redirect_stdout(sys.stderr):
             result = args.run(args)

@@ -11,7 +11,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> dict:
     from gaussianfusion.evaluation.scoring import evaluate
-    from gaussianfusion.io.benchmark import read_benchmark, read_results
+    from gaussianfusion.io.benchmark import read_benchmark
+    from gaussianfusion.io.results import read_results
 
     truth = read_benchmark(args.truth)
     return evaluate(truth, read_results(args.results, truth)).metrics

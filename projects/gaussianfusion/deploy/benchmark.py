@@ -24,7 +24,8 @@ from gaussianfusion.deploy.torch_backend import TorchBackend
 from gaussianfusion.deploy.workloads import ECHOES, HEIGHT, WIDTH, network_inputs, random_model
 from gaussianfusion.engine.baseline import PlainBaseline
 from gaussianfusion.engine.config import read_config
-from gaussianfusion.engine.runner import MaritimeRunner, fit_to_data
+from gaussianfusion.engine.fitting import fit_to_data
+from gaussianfusion.engine.runner import MaritimeRunner
 from gaussianfusion.evaluation.matching import to_coco
 from gaussianfusion.evaluation.scoring import evaluate
 from gaussianfusion.stereo import matching
@@ -107,11 +108,9 @@ def _frames(repeats: int, onnx: bool) -> Iterator[Row]:
 
 @torch.no_grad()
 def _association(repeats: int) -> Iterator[Row]:
-    inputs, proposals, network = (
-        network_inputs(_CROWDED),
-        workloads.proposals(100),
-        random_model("centernet")[0],
-    )
+    inputs = network_inputs(_CROWDED)
+    proposals = workloads.proposals(100)
+    network = random_model("centernet")[0]
     work: dict[str, _Job] = {"network": lambda: network(inputs)}
     for config in ("centerfusion", "gaussianfusion", "cfpp", "gfpp_dynamic", "gfpp_bearing"):
         spread = [0.1 * proposals.scores] * (config == "gfpp_bearing")

@@ -64,10 +64,8 @@ class Beliefs(NamedTuple):
 
     def updated(self, places: np.ndarray, noises: np.ndarray) -> "Beliefs":
         """With one sighting (n, 2) of each track, and its covariance (n, 2, 2)."""
-        gaps, spread = (
-            places[:, None] - self.means[..., :2],
-            self.covariances[..., :2, :2] + noises[:, None],
-        )
+        gaps = places[:, None] - self.means[..., :2]
+        spread = self.covariances[..., :2, :2] + noises[:, None]
         gains = self.covariances[..., :2] @ np.linalg.inv(spread)
         distances, log_determinants = distance(gaps, spread)
         # Long tails, so that one bad range does not decide the mode.

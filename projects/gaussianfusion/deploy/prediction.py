@@ -50,10 +50,8 @@ def _radar_age(frame: Frame) -> float:
 
 
 def _by_model(detector: Detector, root: Path, metainfo: Metainfo) -> _Finder:
-    needed, given = (
-        detector.radar_columns[: detector.backend.card["columns_read"]],
-        metainfo["radar_columns"],
-    )
+    needed = detector.radar_columns[: detector.backend.card["columns_read"]]
+    given = metainfo["radar_columns"]
     if needed != given[: len(needed)]:
         raise UserError(
             f"{root}: has the radar columns {given}, but the model was trained with {needed}. "

@@ -114,10 +114,8 @@ class Tracker:
         return min(self.max_coast, 2 * (track.seen - track.born)) * track.confirmed
 
     def _keep(self, kept: np.ndarray) -> None:
-        self._tracks, self._beliefs = (
-            [t for t, k in zip(self._tracks, kept) if k],
-            self._beliefs.rows(kept),
-        )
+        self._tracks = [t for t, k in zip(self._tracks, kept) if k]
+        self._beliefs = self._beliefs.rows(kept)
 
     def _absorb(
         self, sightings: list[Mapping[str, Any]], own_ship: Mapping[str, float] | None
@@ -142,10 +140,8 @@ class Tracker:
                 np.where(gated, (distances + sizes)[np.ix_(rows, free)], 1e3)
             )
             taken = [(rows[r], free[c]) for r, c in zip(*chosen) if gated[r, c]]
-            free, pairs = (
-                np.setdiff1d(free, [column for _, column in taken]).astype(int),
-                pairs + taken,
-            )
+            free = np.setdiff1d(free, [column for _, column in taken]).astype(int)
+            pairs = pairs + taken
         if pairs:
             rows, columns = np.transpose(pairs)
             worth = [

@@ -98,10 +98,8 @@ def plan(sweep: Sweep) -> list[Run]:
                 base.data_root = str(sweep.data)
             setting = Path(config).stem + ("" if variant == "default" else f".{variant}")
             for seed in grid.seeds or sweep.seeds:
-                folder, cfg = (
-                    Path(sweep.work_dir or ".", setting, f"seed{seed}"),
-                    copy.deepcopy(base),
-                )
+                folder = Path(sweep.work_dir or ".", setting, f"seed{seed}")
+                cfg = copy.deepcopy(base)
                 if folder in runs:
                     raise UserError(
                         f"The sweep has {setting} twice. Give each variant its own name."

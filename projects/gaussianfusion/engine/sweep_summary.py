@@ -9,9 +9,10 @@ from mmdet3d.registry import TASK_UTILS
 from gaussianfusion.engine.sweep_file import Run, Sweep
 from gaussianfusion.evaluation import resampling
 from gaussianfusion.evaluation.scoring import BANDS, ERRORS, evaluate
-from gaussianfusion.io.benchmark import by_image, read_benchmark, read_results
+from gaussianfusion.io.benchmark import by_image, read_benchmark
 from gaussianfusion.io.files import read_json, write_json, write_text
 from gaussianfusion.io.infos import read_infos
+from gaussianfusion.io.results import read_results
 from gaussianfusion.io.schema import CAMERA, Infos
 from gaussianfusion.visualization import page, plots
 from gaussianfusion.visualization.overlay import detection_mark, draw_frame

@@ -52,10 +52,8 @@ def top_view_metrics(
         kept = used & (found.scores > _THRESHOLD)
         hits = np.flatnonzero(kept & (row >= 0))
         truth, twins = labels.rows(row[hits]), found.rows(hits)
-        errors, sizes = (
-            pair_errors(truth, twins),
-            (truth.solids[:, [3, 5]], twins.solids[:, [3, 5]]),
-        )
+        errors = pair_errors(truth, twins)
+        sizes = (truth.solids[:, [3, 5]], twins.solids[:, [3, 5]])
         shared = np.minimum(*sizes).prod(1)
         table[f"{distance:g}"] = dict(
             AP=ap,

@@ -18,7 +18,6 @@ from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.boxes import wrap_angle
 from gaussianfusion.io import schema
 from gaussianfusion.io.files import read_json, validate
-from gaussianfusion.io.frame_index import image_key
 from gaussianfusion.io.schema import CAMERA, Frame, Instance, Metainfo, Positive, Vector3, Vector4
 
 
@@ -78,25 +77,18 @@ def _whole_or_2d(annotation: Annotation) -> Annotation:
     return annotation
 
 
-def _scored(annotation: Annotation) -> Annotation:
-    if "score" not in annotation:
-        raise ValueError("score is missing")
-    return annotation
-
-
-_Checked = Annotated[Annotation, AfterValidator(_whole_or_2d)]
+CheckedAnnotation = Annotated[Annotation, AfterValidator(_whole_or_2d)]
 
 
 class Benchmark(TypedDict):
     images: list[BenchmarkImage]
-    annotations: list[_Checked]
+    annotations: list[CheckedAnnotation]
     categories: Annotated[list[Category], Field(min_length=1)]
     protocol: NotRequired[schema.Protocol]
     simulated: NotRequired[bool]
 
 
 _BENCHMARK = TypeAdapter(Benchmark)
-_RESULTS = TypeAdapter(list[Annotated[_Checked, AfterValidator(_scored)]])
 
 
 def read_benchmark(path: Path) -> Benchmark:
@@ -110,55 +102,8 @@ def read_benchmark(path: Path) -> Benchmark:
     truth = validate(_BENCHMARK, content, path, describe)
     if len({image["id"] for image in truth["images"]}) < len(truth["images"]):
         raise UserError(f"{path}: two images have the same id. Give each its own.")
-    _check_references(truth["annotations"], truth, path)
+    check_references(truth["annotations"], truth, path)
     return truth
-
-
-def read_results(path: Path, truth: Benchmark) -> list[Annotation]:
-    """A list of detections, or a file of model-made labels, whose confidence is their score."""
-    content = read_json(path)
-    if isinstance(content, dict):
-        content = _as_results(read_benchmark(path), truth, path)
-    results = validate(_RESULTS, content, path)
-    _check_references(results, truth, path)
-    return results
-
-
-def _as_results(labels: Benchmark, truth: Benchmark, path: Path) -> list[dict]:
-    """Two label files number their images and classes apart, so those are paired by name."""
-    known: dict[str, list[BenchmarkImage]] = {}
-    for image in truth["images"]:
-        known.setdefault(image_key(image.get("file_name", "")), []).append(image)
-    ids = {}
-    for image in labels["images"]:
-        twins = known.get(image_key(image.get("file_name", "")), [])
-        twins = [t for t in twins if t.get("sequence") in (None, image.get("sequence"))]
-        if len(twins) > 1 or (twins and twins[0]["id"] in ids):
-            raise UserError(
-                f"{path}: several images are named like {image.get('file_name')}. Give each image "
-                "of both files a `sequence`."
-            )
-        ids.update({twin["id"]: image["id"] for twin in twins})
-    images, names = (
-        {own: twin for twin, own in ids.items()},
-        {c["name"]: c["id"] for c in truth["categories"]},
-    )
-    only = truth["categories"][0]["id"] if len(names) == 1 else None
-    classes = {c["id"]: names.get(c["name"], only) for c in labels["categories"]}
-    if not images or None in classes.values():
-        raise UserError(
-            f"{path}: its images or classes are not named as the truth's. Check the two files."
-        )
-    return [
-        {
-            "score": a.get("confidence", 1.0),
-            **a,
-            "image_id": images[a["image_id"]],
-            "category_id": classes[a["category_id"]],
-        }
-        for a in labels["annotations"]
-        if not a.get("iscrowd") and a["image_id"] in images
-    ]
 
 
 def check_count(count: int, place: object) -> None:
@@ -168,7 +113,7 @@ def check_count(count: int, place: object) -> None:
         )
 
 
-def _check_references(annotations: list[Annotation], truth: Benchmark, path: Path) -> None:
+def check_references(annotations: list[Annotation], truth: Benchmark, path: Path) -> None:
     for image, count in Counter(item["image_id"] for item in annotations).most_common(1):
         check_count(count, f"{path}, image {image}")
     for key, used, known in (

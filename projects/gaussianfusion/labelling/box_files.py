@@ -70,10 +70,8 @@ def _add(known: list[Box2D], found: list[Box2D], frame: Frame) -> None:
 
 def _coco(path: Path, index: FrameIndex) -> _Images:
     content = benchmark.read_benchmark(path)
-    names, annotations = (
-        {c["id"]: c["name"] for c in content["categories"]},
-        benchmark.by_image(content["annotations"]),
-    )
+    names = {c["id"]: c["name"] for c in content["categories"]}
+    annotations = benchmark.by_image(content["annotations"])
     for image in content["images"]:
         frame = index.find(image.get("file_name", ""), image.get("sequence"))
         scale = benchmark.box_scale(frame, image.get("width"), image.get("height"), path)
@@ -140,10 +138,8 @@ def _task_frames(root: ElementTree.Element, index: FrameIndex) -> dict[int, Fram
     paths = [Path(frame["images"][CAMERA]["img_path"]) for frame in frames]
     if len({frame["sequence"] for frame in frames}) == 1:
         if paths[0].parts[0] == "frames":  # cut from a video, and named by their numbers in it
-            first, last = (
-                int(root.findtext(".//start_frame", "0")),
-                int(root.findtext(".//stop_frame", str(size - 1))),
-            )
+            first = int(root.findtext(".//start_frame", "0"))
+            last = int(root.findtext(".//stop_frame", str(size - 1)))
             return {
                 int(p.stem): frame
                 for p, frame in zip(paths, frames)

@@ -118,14 +118,10 @@ def fit_track(track: list[Sighting]) -> list[Hull | None]:
     heights = np.array([s.height * c.range * (1 + 0.8 * min(s.height, 0.15)) for s, c in ranged])
     usual = np.sort(heights)[len(heights) // 2]
     agree = np.abs(np.log(heights / usual)) < 0.22 + 0.003 / np.array([s.height for s, _ in ranged])
-    ranged, height = (
-        [pair for pair, kept in zip(ranged, agree) if kept],
-        float(np.median(heights[agree])),
-    )
-    times, noises = (
-        np.array([s.time for s, _ in ranged]),
-        np.array([_noise(*pair) for pair in ranged]),
-    )
+    ranged = [pair for pair, kept in zip(ranged, agree) if kept]
+    height = float(np.median(heights[agree]))
+    times = np.array([s.time for s, _ in ranged])
+    noises = np.array([_noise(*pair) for pair in ranged])
 
     faces = np.array([s.on_chart(c.range) for s, c in ranged])
     velocities = [_velocity(s, times, faces, noises) for s, _ in ranged]

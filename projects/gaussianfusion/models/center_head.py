@@ -113,10 +113,8 @@ class CenterNet3DHead(nn.Module):
         """Objects from the branches' outputs (B, K, ...) at their cells (B, K, 2)."""
         middle = (cells + raw["offset"]) * STRIDE
         if self.relative:
-            extent, sizes = (
-                bounded_exp(raw["box_size"]),
-                bounded_exp(raw["size"]) * self.median_size,
-            )
+            extent = bounded_exp(raw["box_size"])
+            sizes = bounded_exp(raw["size"]) * self.median_size
         else:
             extent, sizes = raw["box_size"].clamp(min=0), raw["size"].clamp(min=0.01)
         half = extent * (STRIDE / 2)

@@ -14,6 +14,10 @@ from gaussianfusion.io.schema import Metainfo, class_names
 from gaussianfusion.models.unpickling import load_tensors
 
 FORMAT_VERSION = 1
+# Settings that change what weights mean but not their shapes, with their defaults.
+_CODINGS = dict(
+    type=None, relative=True, thesis=False, water_aligned=True, logarithmic=False, unit=1
+)
 
 
 def read_checkpoint(path: Path) -> dict:
@@ -110,7 +114,7 @@ def check_data(trained: Metainfo, given: Metainfo, path: Path, columns: int) -> 
 
 def check_settings(trained: dict, given: dict, path: Path) -> None:
     """Refuse another kind of part, or coding, that happens to have the same weights."""
-    for key, default in dict(type=None, relative=True, thesis=False).items():
+    for key, default in _CODINGS.items():
         if trained.get(key, default) != given.get(key, default):
             raise UserError(
                 f"{path}: a checkpoint of another model, with "

@@ -165,10 +165,8 @@ def render(
     visible = np.zeros(len(harbour.obstacles))
     for owner in np.unique(faces.owners[shown & (faces.owners != _LAND)]):
         quads = pixels[shown & (faces.owners == owner)]
-        low, high = (
-            quads.min((0, 1)).clip(-4096).astype(int),
-            quads.max((0, 1)).clip(None, 6144).astype(int),
-        )
+        low = quads.min((0, 1)).clip(-4096).astype(int)
+        high = quads.max((0, 1)).clip(None, 6144).astype(int)
         alone = np.zeros((high - low + 2)[::-1], np.uint8)
         for quad in _fixed(quads - low):
             cv2.fillConvexPoly(alone, quad, (1,), shift=4)

@@ -107,10 +107,8 @@ def _own_ship(
     yaw += _wander(rng, times, np.radians(0.5), (4, 8))
     pitch = _wander(rng, times, np.radians(0.3 + 0.8 * sea), (3, 6))
     roll = _wander(rng, times, np.radians(0.5 + 1.5 * sea), (3, 7))
-    angles, heave = (
-        np.column_stack([yaw, pitch, roll]),
-        _wander(rng, times, 0.04 + 0.1 * sea, (3, 7)),
-    )
+    angles = np.column_stack([yaw, pitch, roll])
+    heave = _wander(rng, times, 0.04 + 0.1 * sea, (3, 7))
     truth = passage(times, rng.uniform(2.5, 6), angles, heave)
     error = np.radians(_ATTITUDE_ERROR_DEGREES)
     errors = np.column_stack([_wander(rng, times, error, p) for p in ((40, 120), (5, 30), (5, 30))])
@@ -188,10 +186,8 @@ def _obstacles(
     for (low, high), count in zip(BANDS, rng.poisson(rates)):
         for _ in range(count):
             for _attempt in range(20):
-                time, distance = (
-                    rng.uniform(0, duration),
-                    np.exp(rng.uniform(np.log(low), np.log(high))),
-                )
+                time = rng.uniform(0, duration)
+                distance = np.exp(rng.uniform(np.log(low), np.log(high)))
                 pose = ship.at(time)
                 place = pose[:2, 3] + (distance + 12) * direction(
                     heading(pose) + rng.uniform(-0.5, 0.5)

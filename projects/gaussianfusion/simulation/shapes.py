@@ -66,10 +66,8 @@ def prism(
         ]
         panes = min(6, int(np.linalg.norm(quad[1] - quad[0]) / (top - base) * storeys * 1.3) + 1)
         for row, pane in np.ndindex(storeys, panes):
-            across, up = (
-                (pane + np.array([0.18, 0.82])) / panes,
-                (row + np.array([0.45, 0.8])) / storeys,
-            )
+            across = (pane + np.array([0.18, 0.82])) / panes
+            up = (row + np.array([0.45, 0.8])) / storeys
             faces.append((_patch(quad, *across, *up), normal, _GLASS))
     for i in range(1, len(outline) - 1, 2):
         faces.append((high[[0, i, i + 1, (i + 2) % len(high)]], np.array([0.0, 0, -1]), colour))

@@ -8,11 +8,9 @@ _SIGNS = ((1, 1), (-1, 1), (-1, -1), (1, -1))  # anticlockwise in x and z
 
 def local(points: Tensor, boxes: Tensor) -> Tensor:
     """Points (..., 2) along and across boxes (..., 5)."""
-    (x, z), cos, sin = (
-        (points - boxes[..., :2]).unbind(-1),
-        boxes[..., 4].cos(),
-        boxes[..., 4].sin(),
-    )
+    (x, z) = (points - boxes[..., :2]).unbind(-1)
+    cos = boxes[..., 4].cos()
+    sin = boxes[..., 4].sin()
     return torch.stack([x * cos - z * sin, x * sin + z * cos], -1)
 
 
@@ -32,10 +30,8 @@ def _swept_inside(polygon: Tensor, box: Tensor) -> Tensor:
     step = local(end, box[:, None]) - first
     step = torch.where(step.abs() < 1e-6, 1e-6, step)
     crossings = torch.stack([(-half - first) / step, (half - first) / step])
-    enters, leaves = (
-        crossings.amin(0).amax(-1).clamp(min=0),
-        crossings.amax(0).amin(-1).clamp(max=1),
-    )
+    enters = crossings.amin(0).amax(-1).clamp(min=0)
+    leaves = crossings.amax(0).amin(-1).clamp(max=1)
     whole = start[..., 0] * end[..., 1] - start[..., 1] * end[..., 0]
     return (whole * (leaves - enters).clamp(min=0)).sum(-1) / 2
 

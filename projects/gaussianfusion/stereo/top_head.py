@@ -133,10 +133,8 @@ class TopHead(nn.Module):
             else index[:0]
         )
         found, yaws = found.rows(keep[:_MAX_BOXES]), yaws[keep[:_MAX_BOXES]]
-        (length, width), heights = (
-            found.sizes.sort(1, descending=True).values.T,
-            found.heights.exp(),
-        )
+        (length, width) = found.sizes.sort(1, descending=True).values.T
+        heights = found.heights.exp()
         yaws = yaws + torch.pi / 2 * (found.sizes[:, 1] > found.sizes[:, 0])
         yaws = (yaws + torch.pi / 2) % torch.pi - torch.pi / 2
         x, z = found.centres.T
