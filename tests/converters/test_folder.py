@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -81,3 +82,26 @@ def test_2d_labels_on_a_resized_copy_are_scaled_scored_by_name_and_never_lost(tm
     labels[0]["bbox"] = [20, 40, 60, 20]
     (tmp_path / "truth.json").write_text(json.dumps(content))
     assert json.loads(gfpp("score", tmp_path / "truth.json", out / "labels.json"))["mAP"] == 1
+
+
+def test_a_second_camera_and_water_masks(tmp_path, gfpp):
+    workboat(tmp_path, "points")
+    shutil.copytree(tmp_path / "camera", tmp_path / "right")
+    shutil.copy(tmp_path / "camera.csv", tmp_path / "right.csv")
+    (tmp_path / "water_masks").mkdir()
+    shutil.copy(tmp_path / "camera/2.JPG", tmp_path / "water_masks/2.jpg")
+    rig = json.loads((tmp_path / "rig.json").read_text())
+    rig["camera"]["pitch"], rig["right"] = (
+        -30,
+        dict(rig["camera"], position=[2, 0.8, -3], pitch=-30),
+    )
+    (tmp_path / "rig.json").write_text(json.dumps(rig))
+    gfpp("convert", "folder", tmp_path, "--out", tmp_path / "out", "--no-radar", "--stereo-water")
+    frames = all_frames(tmp_path / "out")
+    assert [row[3] for row in frames[0]["images"]["CAM_RIGHT"]["cam2front"]] == pytest.approx(
+        [0.8, 0, 0, 1]
+    )
+    assert frames[0]["resting_plane"] == pytest.approx([0, 0.75**0.5, 0.5, 4])
+    assert [index for index, frame in enumerate(frames) if "water_mask_path" in frame] == [2]
+    # Blank images give no plane, and none is made up.
+    assert not any("water_plane" in frame for frame in frames)

@@ -10,6 +10,7 @@ import pytest
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.images import read_image, read_levels
+from gaussianfusion.io.tables import read_numbers
 from helpers import all_frames
 from workboat import assert_the_post_is_in_place, workboat, write_nmea
 
@@ -135,3 +136,10 @@ def test_a_class_name_stays_text_all_the_way(tiny, trained, tmp_path, gfpp):
     gfpp("test", trained[0], tmp_path / "best.pth", *run)
     assert "&lt;b&gt;" in (report := (tmp_path / "report.html").read_text()) and "<b>" not in report
     assert len(all_frames(tmp_path / "out")) == 11
+
+
+@pytest.mark.parametrize("text", ["x,y,z\n#DIV/0!,2,3\n4,5,6", "1,2,3\n#N/A,5,6", "NaN,2,3\n4,5,6"])
+def test_a_damaged_first_cell_is_no_comment_and_no_title(tmp_path, text):
+    (tmp_path / "points.csv").write_text(text)
+    with pytest.raises(UserError, match="a number is missing or unreadable"):
+        read_numbers(tmp_path / "points.csv", "x y z")

@@ -16,6 +16,8 @@ _SHORT_NAMES = dict(
     timestamp="time", lat="latitude", lon="longitude", hdg="heading", filename="file"
 )
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
+# A spreadsheet's error values start with the same mark, and are a damaged row.
+_COMMENT = re.compile(r"(^|\s)#(?!N/A|[A-Z/0]+[!?]).*")
 
 
 def _fields(line: str) -> list[str]:
@@ -56,10 +58,13 @@ def read_rows(path: Path, columns: str) -> Rows:
     rows: Rows = []
     order, width = None, len(names)
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        fields = _fields(re.sub(r"(^|\s)#.*", "", line))
+        fields = _fields(_COMMENT.sub("", line))
         if not fields:
             continue
-        if not rows and order is None and not _NUMBER.match(fields[0]):
+        numbers = [bool(_NUMBER.match(field)) for field in fields]
+        # A first row with one damaged cell is no title.
+        damaged = len(fields) >= max(needed, 3) and all(numbers[1:])
+        if not rows and order is None and not numbers[0] and not damaged:
             if order := _named_order(f"{path}, line {number}", fields, columns):
                 width = len(fields)
             continue
