@@ -211,6 +211,9 @@ def _make_frames(
             cam2world, level = camera.cam2body, below_body
         views[index] = View(camera.paths[index].stem, cam2world, level, time)
     infos.read_frame_image(out, frames[chosen[0]])
+    if recording.right:
+        single = sum(RIGHT_CAMERA not in frame["images"] for frame in frames.values())
+        notes[f"have no right image within {_MAX_STEREO_GAP:g} s"] = single
     if options.stereo_water or options.segmenter:
         if not recording.right:
             raise UserError(f"{recording.name}: has no right camera. Leave out --stereo-water.")

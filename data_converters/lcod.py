@@ -33,9 +33,11 @@ def convert(source: Path, out: Path) -> None:
     resting = np.median([frame["water_plane"] for frame in frames], 0)
     resting[:3] /= np.linalg.norm(resting[:3])
     start = last = -np.inf
-    for index, frame in enumerate(sorted(frames, key=lambda frame: frame["timestamp"])):
+    for index, (path, frame) in enumerate(
+        sorted(zip(paths, frames), key=lambda p: p[1]["timestamp"])
+    ):
         start = frame["timestamp"] if frame["timestamp"] - last > _NEW_TRIP_SECONDS else start
-        frame["sample_idx"], frame["sequence"] = index, f"trip_{start:.0f}"
+        frame["sample_idx"], frame["sequence"] = index, f"{path.parent.name}_{start:.0f}"
         frame["resting_plane"], last = resting.tolist(), frame["timestamp"]
     count = len(files["train"])
     splits = split_frames(frames[:count])

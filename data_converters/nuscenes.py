@@ -19,7 +19,7 @@ from gaussianfusion.converters.solids import add_solid
 from gaussianfusion.errors import UserError
 from gaussianfusion.evaluation.nuscenes import devkit_split, open_tables
 from gaussianfusion.geometry.camera import in_view
-from gaussianfusion.geometry.poses import pose_matrix, transform
+from gaussianfusion.geometry.poses import UP_AXES, pose_matrix, transform
 from gaussianfusion.io import schema
 from gaussianfusion.io.infos import relative_path, write_radar
 from gaussianfusion.io.schema import CAMERA, Frame
@@ -71,7 +71,9 @@ def convert(
         "nuscenes", DETECTION_NAMES, RADAR_COLUMNS, RADAR_RANGE, PROTOCOL
     )
     metainfo["nuscenes"] = schema.NuScenesSource(
-        root=relative_path(source.resolve(), out), version=version
+        root=relative_path(source.resolve(), out),
+        version=version,
+        all_cameras=set(cameras or known) == set(known),
     )
     write_checked(out, metainfo, splits)
 
@@ -116,13 +118,12 @@ def _read_echoes(tables: NuScenes, sample: dict, sweeps: int) -> np.ndarray:
 
 def _frame(tables: NuScenes, data: dict, echoes: np.ndarray, out: Path) -> Frame:
     cam2global, time = _sensor2global(tables, data), data["timestamp"] / 1e6
+    mount = tables.get("calibrated_sensor", data["calibrated_sensor_token"])
     global2cam = np.linalg.inv(cam2global)
     turn, places = global2cam[:3, :3], transform(global2cam, echoes[:, :3])
     camera = schema.Image(
         img_path=relative_path(Path(tables.get_sample_data_path(data["token"])), out),
-        cam2img=tables.get("calibrated_sensor", data["calibrated_sensor_token"])[
-            "camera_intrinsic"
-        ],
+        cam2img=mount["camera_intrinsic"],
         width=data["width"],
         height=data["height"],
     )
@@ -136,6 +137,7 @@ def _frame(tables: NuScenes, data: dict, echoes: np.ndarray, out: Path) -> Frame
         timestamp=time,
         images={CAMERA: camera},
         cam_instances={CAMERA: []},
+        cam2body=(pose_matrix(Rotation.from_matrix(UP_AXES), [0, 0, 0]) @ _pose(mount)).tolist(),
         radar_points=write_radar(out, data["token"], points[keep]),
         nuscenes=schema.NuScenesFrame(token=data["sample_token"], cam2global=cam2global.tolist()),
     )

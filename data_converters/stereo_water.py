@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gaussianfusion.io.infos import read_frame_image, right_camera
+from gaussianfusion.io.infos import read_frame_image
 from gaussianfusion.io.pinhole import pinhole_camera, pinhole_image
 from gaussianfusion.io.schema import CAMERA, RIGHT_CAMERA, Frame
 from gaussianfusion.machine import map_on_all_cores
@@ -14,7 +14,7 @@ from gaussianfusion.stereo.matching import Pair, reconstruct
 
 
 def read_pair(root: Path, frame: Frame, width: int) -> Pair:
-    cameras = {CAMERA: frame["images"][CAMERA], RIGHT_CAMERA: right_camera(root, frame)}
+    cameras = {CAMERA: frame["images"][CAMERA], RIGHT_CAMERA: frame["images"][RIGHT_CAMERA]}
     left, right = (
         pinhole_image(read_frame_image(root, frame, name), camera, width)
         for name, camera in cameras.items()

@@ -3,6 +3,10 @@ data_root = "data/pohang"
 test_split = "val"
 # Images are scaled to this width; their height follows.
 input_width = 1024
+# Instead, scale each image to this focal length in pixels, for a model that does not read it.
+input_focal = None
+# Test at this width, and not at the one that the checkpoint was trained at.
+test_width = None
 # Train on a (width, height) window of that image, or on all of it.
 train_window = None
 # Keep decoded images in the work folder while training: 1.7 MB a frame at 1024 x 544.

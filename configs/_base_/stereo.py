@@ -12,5 +12,6 @@ _base_.val_dataloader.dataset.pipeline = _base_.test_dataloader.dataset.pipeline
     dict(type="LoadRight"),
     dict(type="PackStereoFrame"),
 ]
+train_dataloader = val_dataloader = test_dataloader = dict(dataset=dict(stereo=True))
 default_hooks = dict(checkpoint=dict(metric="BEV_mAP"))
 custom_hooks = []

@@ -1,11 +1,12 @@
 # What mmdet3d's own monocular models need of our data. They do not read the focal length, so
-# there is no zoom, and they have no stages.
+# every image is scaled to the training set's, with no zoom. They have no stages.
 _base_ = ["data.py", "schedule.py", "runtime.py"]
 
 _base_.train_dataloader.dataset.pipeline[2].zoom = (1, 1)
 _base_.train_dataloader.dataset.pipeline[-1] = dict(type="PackStockFrame", skip_empty=True)
 _base_.val_dataloader.dataset.pipeline[-1] = dict(type="PackStockFrame")
 _base_.test_dataloader.dataset.pipeline[-1] = dict(type="PackStockFrame")
+input_focal = "from_data"
 custom_hooks = []
 
 model = dict(

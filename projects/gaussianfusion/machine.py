@@ -8,6 +8,8 @@ import platform
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
+from gaussianfusion.errors import UserError
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -55,3 +57,17 @@ def one_blas_thread() -> Iterator[None]:
     """What `tune_process` does for OpenBLAS, for a while, in a process that is not ours."""
     with _thread_pools().limit(limits=1):
         yield
+
+
+def find_device(name: str | None) -> Any:
+    """The torch device of this name; by default a GPU, if there is one."""
+    import torch
+
+    try:
+        return torch.empty(
+            0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")
+        ).device
+    except (RuntimeError, AssertionError):
+        count = torch.cuda.device_count()
+        choices = ", ".join(["cpu", *(f"cuda:{index}" for index in range(count))])
+        raise UserError(f"No device {name!r} can be used here. Choose among: {choices}.") from None

@@ -33,6 +33,17 @@ def test_mistakes_get_one_message(trained, tiny, tmp_path, refused):
     assert "train, val" in refused(
         "test", "small/centernet", trained[1] / "best.pth", *run, "--split", "tset"
     )
+    predict = (
+        "predict",
+        trained[0],
+        trained[1] / "best.pth",
+        "--data",
+        tiny,
+        "--out",
+        tmp_path / "t.jsonl",
+    )
+    assert "Choose among: cpu" in refused(*predict, "--device", "gpu")
+    assert "Leave it out" in refused("train", "small/smoke", *run, "--pretrained-2d", "best.pth")
     assert "camera_front" in refused("convert", "astyx", tmp_path, "--out", tmp_path)
 
 

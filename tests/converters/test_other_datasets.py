@@ -184,6 +184,8 @@ def test_nuscenes_agrees_with_the_devkit_and_with_a_hand_computation(nuscenes):
             [*box.center, 4.5, 1.6, 2, np.arctan2(-z, x)], abs=1e-6
         )
     assert frames[0]["cam_instances"]["CAM_FRONT"][0]["velocity"] == pytest.approx([4, 0])
+    left_camera = np.array(frames[1]["cam2body"])
+    assert np.degrees(np.arctan2(*left_camera[1::-1, 2])) == pytest.approx(-20)
     # The older sweep was taken a metre back, of a car that was 0.4 m farther west.
     wanted = np.array([[-4, 1, 29, 12, 4, 0, 0], [-4.4, 1, 29, 12, 4, 0, 0.1]])
     assert read_radar(nuscenes, frames[0], 7) == pytest.approx(wanted, abs=1e-4)

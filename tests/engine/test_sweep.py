@@ -144,3 +144,11 @@ def test_2d_pretraining_carries_over_to_a_fusion_model(tiny, tmp_path, gfpp):
             torch.equal(weights[f"{part}.weight"], source["state_dict"][f"{part}.weight"])
             == carried
         )
+
+
+def test_a_model_that_has_seen_no_depth_gives_no_ranges(tiny, tmp_path, gfpp, refused):
+    gfpp("convert", "coco", tiny.parent / "source", "--out", tmp_path / "flat")
+    config = tiny_config(tmp_path, "centernet")
+    gfpp("train", config, "--data", tmp_path / "flat", "--work-dir", tmp_path, "--epochs", 1)
+    out = "--data", tiny, "--out", tmp_path / "targets.jsonl"
+    assert "learnt no depth" in refused("predict", config, tmp_path / "best.pth", *out)

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -155,3 +156,17 @@ def test_the_full_size_model_trains_and_tests(tiny, tmp_path):
     runner = build_runner("gfpp_dynamic", tiny, tmp_path, **options)
     offsets = runner.train().neck.ida_up.nodes[0].conv.conv_offset.weight
     assert 0 < offsets.abs().max() < 0.01 and (tmp_path / "best.pth").exists()
+
+
+def test_the_saved_config_survives_a_test_and_takes_new_options(
+    trained, tiny, tmp_path, gfpp, refused
+):
+    (config, run), work = trained, ("--data", tiny, "--work-dir", tmp_path)
+    saved = Path(shutil.copy(run / config.name, tmp_path))
+    gfpp("train", saved, *work, "--epochs", 1, "--cfg-options", "input_width=64")
+    before, other = saved.read_text(), ("--cfg-options", "model.bbox_head.hidden=8")
+    assert "saved beside it" in refused("test", saved, tmp_path / "best.pth", *work, *other)
+    assert saved.read_text() == before
+    for options, width in ((dict(input_width=96), 96), (dict(input_width=96, resume=True), 64)):
+        dataset = build_runner(saved, tiny, tmp_path, **options).train_dataloader.dataset
+        assert dataset.pipeline.transforms[0].width == width

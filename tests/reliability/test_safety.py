@@ -145,7 +145,7 @@ def test_outputs_replace_earlier_ones_but_never_a_recording(trained, tiny, tmp_p
     )
     targets.write_text("\n".join(json.dumps(dict(line, time=time)) for time in range(5)))
     for option, name in (("--nmea", "nmea.log"), ("--geojson", "rig.json"), ("--out", "radar.csv")):
-        assert "exists" in refused("track", targets, option, tmp_path / name)
+        assert name in refused("track", targets, option, tmp_path / name)
     for _ in range(2):
         gfpp("track", targets, "--nmea", tmp_path / "tracks.nmea", "--own-ship")
     assert all(path.read_bytes() == content for path, content in before.items())

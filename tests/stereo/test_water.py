@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,7 +10,8 @@ from gaussianfusion.converters.stereo_water import read_pair
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.poses import transform
 from gaussianfusion.geometry.water import water_frame
-from gaussianfusion.io.infos import read_frame_image, read_radar, read_water_mask
+from gaussianfusion.io.infos import read_frame_image, read_radar, read_water_mask, write_infos
+from gaussianfusion.io.label_sets import read_folder, rebase
 from gaussianfusion.stereo import matching, occupancy, surface
 from gaussianfusion.stereo.segmenter import load_segmenter
 from helpers import all_frames, tiny_config
@@ -132,10 +134,22 @@ def test_the_classical_detector_needs_no_checkpoint(stereo, tmp_path, gfpp, refu
     with pytest.raises(UserError, match="swap the cameras"):
         swapped = RightView(images[1], right["cam2img"], np.linalg.inv(right["cam2front"]), LEVEL)
         detector(images[0], None, left["cam2img"], right=swapped)
+    with pytest.raises(UserError, match="cannot be unknown"):
+        detector(images[0], None, left["cam2img"], right=replace(view, resting_plane=np.zeros(4)))
     with pytest.raises(UserError, match="right camera"):
         detector(images[0], None, left["cam2img"])
     assert "no weights to train" in refused("train", "stereo_classical", *run)
     assert "needs its checkpoint" in refused("test", "small/iwod", *run)
+
+
+def test_a_dropped_right_image_costs_only_its_frame(stereo, tmp_path, gfpp):
+    metainfo, splits = read_folder(stereo)
+    for frame in splits["train"]:
+        rebase(frame, stereo, tmp_path)
+    del splits["train"][0]["images"]["CAM_RIGHT"]
+    write_infos(tmp_path, metainfo, dict(val=splits["train"]))
+    tested = gfpp("test", "small/stereo_classical", "--data", tmp_path, "--work-dir", tmp_path)
+    assert json.loads(tested)["frames"] == len(splits["train"]) - 1
 
 
 def test_stereo_on_data_without_a_right_camera(tiny, tmp_path, refused):
@@ -184,4 +198,5 @@ def test_the_segmenter_learns_from_masks_and_guides_the_fit(
     assert (
         0 < abs(all_frames(tmp_path / "out")[0]["water_plane"][3] - frame["water_plane"][3]) < 0.2
     )
+    assert "not obstacles" in refused("predict", *run[:4], "--out", tmp_path / "targets.jsonl")
     assert "not a water segmenter" in refused(*convert, trained[1] / "best.pth")

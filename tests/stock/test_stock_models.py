@@ -11,7 +11,7 @@ from mmengine.runner import Runner
 from mmengine.structures import InstanceData
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from gaussianfusion import Detector
+from gaussianfusion import Detector, View
 from gaussianfusion.data.samples import centred_boxes
 from gaussianfusion.engine.config import read_config
 from gaussianfusion.io.infos import read_frame_image, read_infos, read_radar
@@ -35,7 +35,7 @@ def test_a_stock_model_trains_is_scored_and_is_wrapped_unchanged(name, tiny, tmp
 
     config = f"small/{name}_radar"
     options = ("--cfg-options", f"model.checkpoint={stock / 'best.pth'}")
-    gfpp("train", config, *brief, "--work-dir", wrapped, *options, "input_width=128")
+    gfpp("train", config, *brief, "--work-dir", wrapped, *options)
     weights = read_checkpoint(wrapped / "best.pth")["state_dict"]
     assert all(
         value.equal(weights[f"detector.{key}"]) for key, value in content["state_dict"].items()
@@ -57,6 +57,11 @@ def test_a_stock_model_trains_is_scored_and_is_wrapped_unchanged(name, tiny, tmp
     targets = detector(read_frame_image(tiny, frame), read_radar(tiny, frame, 6), CAM2IMG)
     tested = [entry["location"][2] for entry in after if entry["image_id"] == 0]
     assert [target.box_3d[2] for target in targets] == pytest.approx(tested, rel=1e-4)
+    # The middle of the view is a longer lens's whole one. The model must see it at the same scale.
+    cut = np.subtract(CAM2IMG, [[0, 0, 64], [0, 0, 0], [0, 0, 0]])
+    assert (
+        detector._prepare(View(np.zeros((128, 128, 3), np.uint8), None, cut)).cam2img[0, 0] == 100
+    )
 
 
 def write_kitti(folder):

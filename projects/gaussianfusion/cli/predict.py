@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> str:
 
     list_splits(args.data)
     model = (
-        PretrainedDetector(args.detector, args.classes, args.threshold or 0.5)
+        PretrainedDetector(args.detector, args.classes, args.threshold or 0.5, args.device)
         if args.detector
         else Detector(args.config, args.checkpoint, args.device, args.threshold)
     )

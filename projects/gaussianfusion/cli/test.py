@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from gaussianfusion.cli import options
+from gaussianfusion.errors import UserError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,12 +18,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> dict | None:
     cfg = options.run_config(args)
     from gaussianfusion.engine import launch
-    from gaussianfusion.models.checkpoints import read_checkpoint
 
     cfg.test_split = args.split or cfg.test_split
-    if args.checkpoint and "input_width" not in options.cfg_options(args):
-        trained = read_checkpoint(args.checkpoint).get("meta", {})
-        cfg.input_width = trained.get("input_width", cfg.input_width)
+    cfg.test_width = options.cfg_options(args).get("input_width", cfg.test_width)
+    if args.show_dir and cfg.test_evaluator.type != "MaritimeMetric":
+        raise UserError(f"{args.config}: finds no boxes to draw. Leave out --show-dir.")
     if args.show_dir:
         cfg.test_evaluator.show_dir = args.show_dir
     metrics = launch.test(cfg, args.checkpoint)

@@ -20,7 +20,6 @@ def run(args: argparse.Namespace) -> Path:
     cfg = options.run_config(args)
     from gaussianfusion.engine import launch
     from gaussianfusion.engine.building import drop_pretraining
-    from gaussianfusion.engine.runner import LAST
 
     if args.seed is not None:
         cfg.randomness.seed = args.seed
@@ -31,7 +30,5 @@ def run(args: argparse.Namespace) -> Path:
     if args.pretrained_2d:
         cfg.pretrained_2d = args.pretrained_2d
     if args.resume is not None:
-        last = Path(cfg.work_dir, LAST)
-        if args.resume != "auto" or last.exists():
-            cfg.resume, cfg.load_from = True, str(last) if args.resume == "auto" else args.resume
+        cfg.resume, cfg.load_from = True, None if args.resume == "auto" else args.resume
     return launch.train(cfg)

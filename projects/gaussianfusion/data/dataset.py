@@ -6,7 +6,7 @@ from typing import Any
 from mmdet3d.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
-from gaussianfusion.io.infos import infos_path, read_infos
+from gaussianfusion.io.infos import infos_path, read_infos, stereo_frames
 from gaussianfusion.io.schema import Infos, class_names
 
 
@@ -18,12 +18,18 @@ class MaritimeDataset(BaseDataset):
         data_root: The folder that `gfpp convert` wrote.
         split: Reads `infos_<split>.pkl`.
         cache_dir: Where `LoadFrame` may keep decoded images.
+        stereo: Leave out frames whose right image was dropped.
     """
 
     def __init__(
-        self, data_root: str, split: str, cache_dir: str | None = None, **kwargs: Any
+        self,
+        data_root: str,
+        split: str,
+        cache_dir: str | None = None,
+        stereo: bool = False,
+        **kwargs: Any,
     ) -> None:
-        self.split, self.cache_dir = split, cache_dir
+        self.split, self.cache_dir, self.stereo = split, cache_dir, stereo
         super().__init__(ann_file=infos_path(Path(), split).name, data_root=data_root, **kwargs)
 
     def read_split(self) -> Infos:
@@ -38,4 +44,7 @@ class MaritimeDataset(BaseDataset):
             cache_dir=self.cache_dir,
             radar_columns=infos["metainfo"]["radar_columns"],
         )
-        return [dict(frame=frame, **shared) for frame in infos["data_list"]]
+        frames = infos["data_list"]
+        if self.stereo:
+            frames = stereo_frames(Path(self.data_root), frames)
+        return [dict(frame=frame, **shared) for frame in frames]

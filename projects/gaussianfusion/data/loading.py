@@ -28,7 +28,7 @@ from gaussianfusion.geometry.boxes import box_area, clip_boxes
 from gaussianfusion.geometry.camera import boxes_to_pinhole, project
 from gaussianfusion.io.files import write_array
 from gaussianfusion.io.infos import read_frame_image, read_radar
-from gaussianfusion.io.pinhole import pinhole_camera, pinhole_image
+from gaussianfusion.io.pinhole import pinhole_camera, pinhole_image, scaled_width
 from gaussianfusion.io.schema import CAMERA, Frame
 
 LABEL_KEYS = ("boxes", "labels", "boxes_3d", "has_3d", "velocities")
@@ -36,15 +36,15 @@ LABEL_KEYS = ("boxes", "labels", "boxes_3d", "has_3d", "velocities")
 
 @TRANSFORMS.register_module()
 class LoadFrame(BaseTransform):
-    """Read a frame, scaled to `width` pixels with the lens distortion removed."""
+    """Read a frame, undistorted and scaled to `width` pixels, or to a `focal` length."""
 
-    def __init__(self, width: int) -> None:
-        self.width = width
+    def __init__(self, width: int, focal: float | None = None) -> None:
+        self.width, self.focal = width, focal
 
     def transform(self, results: dict) -> dict:
         frame, root = results["frame"], Path(results["root"])
         camera, instances = frame["images"][CAMERA], frame["cam_instances"][CAMERA]
-        cam2img, _ = pinhole_camera(camera, self.width)
+        cam2img, _ = pinhole_camera(camera, scaled_width(camera, self.width, self.focal))
         lens = camera["cam2img"], camera.get("distortion"), cam2img
         results.update(
             img=self.image(root, frame, results["cache_dir"]),
@@ -64,9 +64,10 @@ class LoadFrame(BaseTransform):
         self, root: Path, frame: Frame, cache_dir: str | None, name: str = CAMERA
     ) -> np.ndarray:
         camera = frame["images"][name]
+        width = scaled_width(camera, self.width, self.focal)
         if cache_dir is None:
-            return pinhole_image(read_frame_image(root, frame, name), camera, self.width)
-        key = hashlib.sha256(repr((root, camera, self.width)).encode()).hexdigest()
+            return pinhole_image(read_frame_image(root, frame, name), camera, width)
+        key = hashlib.sha256(repr((root, camera, width)).encode()).hexdigest()
         path = Path(cache_dir, f"{key}.npy")
         if not path.exists():
             write_array(path, self.image(root, frame, None, name))

@@ -21,6 +21,7 @@ class Card(TypedDict):
     radar_columns: list[str]
     columns_read: int  # how many of the first radar columns the network needs
     input_width: int
+    input_focal: float | None  # pixels; if given, it sets the width
     threshold: float
     stereo: bool  # it needs the right camera too
 

@@ -21,6 +21,7 @@ from gaussianfusion.io.pinhole import (
     pinhole_camera,
     pinhole_image,
     range_sources,
+    scaled_width,
     to_original,
 )
 from gaussianfusion.machine import one_blas_thread
@@ -114,7 +115,8 @@ class Detector:
         swept = None if view.time is None else round(view.time - view.radar_age, 4)
         mount = FORWARD if cam2body is None else cam2body
         viewpoint = Viewpoint(camera["width"], mount, cam2world, swept)
-        input_width = self.backend.card["input_width"]
+        card = self.backend.card
+        input_width = scaled_width(camera, card["input_width"], card["input_focal"])
         radar = self._points(view, camera, viewpoint.cam2body, plane)
         return _Prepared(
             pinhole_image(image, camera, input_width),
@@ -123,7 +125,7 @@ class Detector:
             camera,
             pinhole_camera(camera, input_width)[0],
             viewpoint,
-            _stereo_inputs(view.right, input_width) if self.backend.card["stereo"] else {},
+            _stereo_inputs(view.right, input_width) if card["stereo"] else {},
         )
 
     def _points(
@@ -173,6 +175,10 @@ class Detector:
 def _stereo_inputs(right: RightView | None, width: int) -> dict[str, np.ndarray]:
     if right is None:
         raise UserError("This model needs the right camera too. Give right=RightView(...).")
+    if not np.any(right.resting_plane):
+        raise UserError(
+            "resting_plane cannot be unknown. For a level camera 3 m up give 0, 1, 0, 3."
+        )
     image, camera = checked_camera(right.image, right.cam2img, right.distortion)
     return dict(
         right_image=pinhole_image(image, camera, width),

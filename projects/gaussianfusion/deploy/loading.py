@@ -4,7 +4,6 @@ import math
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmengine.config import Config
 
 from gaussianfusion.deploy.backends import Backend, Card
@@ -14,6 +13,7 @@ from gaussianfusion.engine.building import build_detector, columns_read, needs_t
 from gaussianfusion.engine.config import read_config
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.schema import POHANG_RADAR_RANGE, Metainfo, class_names, make_metainfo
+from gaussianfusion.machine import find_device
 from gaussianfusion.models import checkpoints
 from gaussianfusion.models.detector import FusionDetector
 from gaussianfusion.stock.settings import fill_settings, trained_priors
@@ -33,6 +33,7 @@ def build_model(
         radar_columns=metainfo["radar_columns"],
         columns_read=columns_read(model),
         input_width=cfg.input_width,
+        input_focal=cfg.input_focal,
         threshold=threshold if threshold and math.isfinite(threshold) else _DEFAULT_THRESHOLD,
         stereo=getattr(model, "needs_right_image", False),
     )
@@ -55,7 +56,16 @@ def load_model(config: str | Path, checkpoint: Path | None) -> tuple[Any, Card]:
         )
     meta = content["meta"]
     checkpoints.check_settings(meta["model"], cfg.model, checkpoint)
-    metainfo, cfg.input_width = meta["dataset_meta"], meta["input_width"]
+    if meta["model"]["type"] == "WaterSegmenter":
+        raise UserError(
+            f"{checkpoint}: finds water, not obstacles. Give it to convert's --segmenter."
+        )
+    if meta["progress"].get("only_2d"):
+        raise UserError(
+            f"{checkpoint}: has learnt no depth. Train on 3D labels, with --pretrained-2d."
+        )
+    metainfo = meta["dataset_meta"]
+    cfg.input_width, cfg.input_focal = meta["input_width"], meta.get("input_focal")
     fill_settings(
         cfg.model, lambda: len(metainfo["categories"]), lambda: trained_priors(meta["model"])
     )
@@ -66,9 +76,5 @@ def load_model(config: str | Path, checkpoint: Path | None) -> tuple[Any, Card]:
 
 def make_backend(model: Any, card: Card, device: str | None = None) -> Backend:
     """By default on a GPU, if there is one."""
-    chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    if chosen.type == "cuda" and not torch.cuda.is_available():
-        raise UserError(f"The device {device} needs a GPU, and none was found. Use cpu.")
-    return (TorchBackend if isinstance(model, FusionDetector) else SampleBackend)(
-        model, card, chosen
-    )
+    kind = TorchBackend if isinstance(model, FusionDetector) else SampleBackend
+    return kind(model, card, find_device(device))

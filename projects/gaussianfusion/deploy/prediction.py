@@ -16,7 +16,7 @@ from gaussianfusion.deploy.views import RightView, View
 from gaussianfusion.errors import UserError
 from gaussianfusion.io import label_sets
 from gaussianfusion.io.files import atomic_text
-from gaussianfusion.io.infos import read_frame_image, read_infos, read_radar, right_camera
+from gaussianfusion.io.infos import read_frame_image, read_infos, read_radar, stereo_frames
 from gaussianfusion.io.schema import CAMERA, RIGHT_CAMERA, Frame, Metainfo
 from gaussianfusion.io.target_lines import format_line
 from gaussianfusion.labelling.lift import lift_frame, spaced
@@ -102,7 +102,7 @@ def _by_lift(detector: PretrainedDetector, root: Path, metainfo: Metainfo) -> _F
 
 
 def _right_view(root: Path, frame: Frame) -> RightView:
-    camera, image = right_camera(root, frame), read_frame_image(root, frame, RIGHT_CAMERA)
+    camera, image = frame["images"][RIGHT_CAMERA], read_frame_image(root, frame, RIGHT_CAMERA)
     lens, pose = camera["cam2img"], camera["cam2front"]
     return RightView(image, lens, pose, frame["resting_plane"], camera.get("distortion"))
 
@@ -169,8 +169,7 @@ def predict(
         else _by_lift(model, root, metainfo)
     )
     stereo = isinstance(model, Detector) and model.backend.card["stereo"]
-    if stereo and not any(RIGHT_CAMERA in frame["images"] for frame in frames):
-        right_camera(root, frames[0])
+    frames = stereo_frames(root, frames) if stereo else frames
     done = count = 0
     with ExitStack() as stack:
         file = stack.enter_context(atomic_text(out))

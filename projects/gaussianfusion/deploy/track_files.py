@@ -77,8 +77,8 @@ def track(
             f"{targets}: give --out, --geojson or --nmea, each a file other than this one."
         )
     for path, suffix in ((out, ".jsonl"), (geojson, ".geojson")):
-        if path and path.exists() and path.suffix.lower() != suffix:
-            raise UserError(f"{path}: exists, and is no {suffix} file. Name another.")
+        if path and path.suffix.lower() != suffix:
+            raise UserError(f"{path}: is not a {suffix} file. End the name in that.")
     tracker, encoder = Tracker(max_coast), charts.NmeaEncoder(own_ship)
     confirmed: set[int] = set()
     recording, previous, due = None, 0.0, time.monotonic()

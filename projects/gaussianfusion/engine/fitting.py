@@ -1,51 +1,15 @@
-"""Fitting a config to a converted folder."""
+"""Fitting a config to a converted folder, and to the checkpoint that it starts from."""
 
 import copy
 from pathlib import Path
 
+import numpy as np
 from mmengine.config import Config
 
 from gaussianfusion.io.infos import list_splits, read_infos
-from gaussianfusion.io.schema import Metainfo
+from gaussianfusion.io.schema import CAMERA, Frame, Metainfo
 from gaussianfusion.models import checkpoints
-from gaussianfusion.stock.settings import fill_settings, label_priors, trained_priors
-
-
-def fit_to_data(cfg: Config) -> Config:
-    """A copy of the config with `data_root` and the splits filled in throughout."""
-    cfg = copy.deepcopy(cfg)
-    root = Path(cfg.data_root)
-    splits = list_splits(root)
-
-    def classes() -> int:
-        return len(read_metainfo(cfg)["categories"])
-
-    def priors() -> dict:
-        # Weights keep the priors that they were trained with, whatever the data is now.
-        if source := cfg.get("load_from") or cfg.model.get("checkpoint"):
-            meta = checkpoints.read_checkpoint(Path(source)).get("meta", {})
-            return trained_priors(meta.get("model", {}))
-        return label_priors(read_infos(root, "train")["data_list"], classes())
-
-    fill_settings(cfg.model, classes, priors)
-    if "val" not in splits:
-        cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
-    for phase, split in (("train", "train"), ("val", "val"), ("test", cfg.test_split)):
-        if cfg.get(f"{phase}_dataloader") is None:
-            continue
-        place = dict(data_root=str(root), split=split)
-        cfg[f"{phase}_dataloader"].dataset.update(place)
-        for step in cfg[f"{phase}_dataloader"].dataset.pipeline:
-            if step.type == "LoadFrame":
-                step.setdefault("width", cfg.input_width)
-            elif step.type == "ShiftWindow":
-                step.setdefault("size", cfg.train_window)
-        if phase != "train":
-            cfg[f"{phase}_evaluator"].update(place)
-        if phase != "test" and cfg.cache_images:
-            cfg[f"{phase}_dataloader"].dataset.cache_dir = str(image_cache(cfg.work_dir))
-    cfg.test_evaluator.out_dir = cfg.work_dir
-    return cfg
+from gaussianfusion.stock.settings import FROM_DATA, fill_settings, label_priors, trained_priors
 
 
 def read_metainfo(cfg: Config) -> Metainfo:
@@ -56,3 +20,62 @@ def read_metainfo(cfg: Config) -> Metainfo:
 
 def image_cache(work_dir: str) -> Path:
     return Path(work_dir, ".image_cache")
+
+
+def _fit_model(cfg: Config) -> int:
+    """Weights keep the scale and the priors that they were trained with. Returns the test width."""
+    source = cfg.get("load_from") or cfg.model.get("checkpoint")
+    meta = checkpoints.read_checkpoint(Path(source)).get("meta", {}) if source else {}
+
+    def frames() -> list[Frame]:
+        return read_infos(Path(cfg.data_root), "train")["data_list"]
+
+    def classes() -> int:
+        return len(read_metainfo(cfg)["categories"])
+
+    def priors() -> dict:
+        return (
+            trained_priors(meta.get("model", {})) if source else label_priors(frames(), classes())
+        )
+
+    fill_settings(cfg.model, classes, priors)
+    trained_width = meta.get("input_width", cfg.input_width)
+    # Only fine-tuning, by `load_from`, may choose another width.
+    if cfg.get("resume") or not cfg.get("load_from"):
+        cfg.input_width = trained_width
+    if cfg.input_focal == FROM_DATA and source:
+        cfg.input_focal = meta.get("input_focal")
+    elif cfg.input_focal == FROM_DATA:
+        cameras = [frame["images"][CAMERA] for frame in frames()]
+        shares = [camera["cam2img"][0][0] / camera["width"] for camera in cameras]
+        cfg.input_focal = cfg.input_width * float(np.median(shares))
+    return cfg.test_width or trained_width
+
+
+def fit_to_data(cfg: Config) -> Config:
+    """A copy of the config with `data_root`, the splits and the sizes filled in throughout."""
+    cfg = copy.deepcopy(cfg)
+    splits, test_width = list_splits(Path(cfg.data_root)), _fit_model(cfg)
+    # Another kind of dataset makes its own splits.
+    if "val" not in splits and cfg.train_dataloader.dataset.type == "MaritimeDataset":
+        cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
+    for phase, split in (("train", "train"), ("val", "val"), ("test", cfg.test_split)):
+        if cfg.get(f"{phase}_dataloader") is None:
+            continue
+        dataset, place = (
+            cfg[f"{phase}_dataloader"].dataset,
+            dict(data_root=cfg.data_root, split=split),
+        )
+        dataset.update(place)
+        for step in dataset.pipeline:
+            if step.type == "LoadFrame":
+                step.width = test_width if phase == "test" else cfg.input_width
+                step.focal = cfg.input_focal
+            elif step.type == "ShiftWindow":
+                step.size = cfg.train_window
+        if phase != "train":
+            cfg[f"{phase}_evaluator"].update(place)
+        if phase != "test" and cfg.cache_images:
+            dataset.cache_dir = str(image_cache(cfg.work_dir))
+    cfg.test_evaluator.out_dir = cfg.work_dir
+    return cfg

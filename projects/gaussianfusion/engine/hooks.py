@@ -80,7 +80,7 @@ class KeepBestHook(Hook):
         self.metric, self.sign = metric, 1 if greater_is_better else -1
 
     def before_train(self, runner: MaritimeRunner) -> None:
-        runner.set_earlier_run_aside()
+        runner.claim_work_dir()
 
     def before_train_epoch(self, runner: MaritimeRunner) -> None:
         # Saved here, the previous epoch's validation is in the checkpoint too.
@@ -93,6 +93,8 @@ class KeepBestHook(Hook):
     def after_train_iter(
         self, runner: MaritimeRunner, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
+        if runner.progress.get("only_2d") and outputs["loss_depth"]:
+            runner.progress["only_2d"] = False
         if not math.isfinite(outputs["loss"].item()):
             raise UserError(
                 f"{runner.work_dir}: the loss became NaN in epoch {runner.epoch + 1}; earlier "

@@ -24,6 +24,7 @@ from torch.utils.data import DataLoader
 from gaussianfusion.engine.building import build_detector, columns_read, needs_training
 from gaussianfusion.engine.fitting import fit_to_data, image_cache, read_metainfo
 from gaussianfusion.errors import UserError
+from gaussianfusion.io.files import write_text
 from gaussianfusion.io.infos import list_splits, read_infos
 from gaussianfusion.io.schema import Metainfo
 from gaussianfusion.io.splits import check_apart
@@ -43,6 +44,7 @@ class MaritimeRunner(Runner):
 
     _resume: bool
     _load_from: str | None
+    _given: Config  # as the user gave it, so that it can be run again on other data
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.progress: dict[str, Any] = dict(pretrained=[], best_score=None, stale=0)
@@ -52,7 +54,18 @@ class MaritimeRunner(Runner):
     def from_cfg(cls, cfg: Config) -> "MaritimeRunner":
         if cfg.optim_wrapper.get("type") == "AmpOptimWrapper" and not torch.cuda.is_available():
             raise UserError("Mixed precision needs a GPU, and none was found. Leave out --amp.")
-        return super().from_cfg(fit_to_data(cfg))
+        given = copy.deepcopy(cfg)
+        if cfg.get("resume") and cfg.get("load_from") is None:
+            last = Path(cfg.work_dir, LAST)
+            given.resume, given.load_from = last.exists(), str(last) if last.exists() else None
+        runner = super().from_cfg(fit_to_data(given))
+        if given.get("resume"):
+            given.resume, given.load_from = False, None
+        runner._given = given
+        return runner
+
+    def dump_config(self) -> None:
+        """mmengine would save it now, and a test would replace the one that trained the model."""
 
     @functools.cached_property
     def metainfo(self) -> Metainfo:
@@ -124,15 +137,11 @@ class MaritimeRunner(Runner):
         return super().build_param_scheduler(scheduler)
 
     def train(self) -> nn.Module:
-        work_dir = Path(self.work_dir)
         if not needs_training(self.detector):
             raise UserError("This model has no weights to train. Run `gfpp test` or `predict`.")
         root = Path(self.cfg.data_root)
         names = {"train", "val", "test"}.intersection(list_splits(root))
         check_apart(root, {name: read_infos(root, name)["data_list"] for name in names})
-        if self._resume and self._load_from is None:
-            self._resume = (work_dir / LAST).exists()
-            self._load_from = str(work_dir / LAST) if self._resume else None
         try:
             return super().train()
         finally:
@@ -147,14 +156,17 @@ class MaritimeRunner(Runner):
         detector = self.detector
         if self._load_from is not None:
             return
+        source = self.cfg.get("pretrained_2d")
         if not isinstance(detector, FusionDetector):
+            if source:
+                raise UserError("Only our own heads start from 2D pretraining. Leave it out.")
             super()._init_model_weights()
             return
         dataset = self.train_dataloader.dataset
         chosen = np.unique(np.linspace(0, len(dataset) - 1, _PRIOR_FRAMES).astype(int))
         batch = pseudo_collate([dataset[int(index)] for index in chosen])
         detector.set_priors(batch)
-        source = self.cfg.get("pretrained_2d")
+        self.progress["only_2d"] = True  # until a step has a loss on depth
         if source:
             detector.backbone.pretrained = False
         super()._init_model_weights()
@@ -165,8 +177,8 @@ class MaritimeRunner(Runner):
         elif getattr(detector.backbone, "pretrained", False):
             self.progress["pretrained"] = ["backbone"]
 
-    def set_earlier_run_aside(self) -> None:
-        """Move checkpoints that a fresh run would replace into its log folder."""
+    def claim_work_dir(self) -> None:
+        """Move checkpoints that a fresh run would replace into its log folder; save its config."""
         # In this order, so that a kill between the two leaves nothing to resume without its best.
         for path in (Path(self.work_dir, name) for name in (LAST, BEST)):
             for scrap in path.parent.glob(f".*.{path.name}"):
@@ -174,6 +186,9 @@ class MaritimeRunner(Runner):
             if is_main_process() and not self._resume and path.exists():
                 moved = path.rename(Path(self.log_dir, f"earlier_{path.name}"))
                 self.logger.warning(f"An earlier run's {path.name} is now {moved}")
+        if is_main_process():
+            name = Path(self._given.filename or "config").with_suffix(".py").name
+            write_text(Path(self.work_dir, name), self._given.pretty_text)
         barrier()
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
@@ -185,6 +200,7 @@ class MaritimeRunner(Runner):
             checkpoints.check_settings(content["meta"]["model"], self.cfg.model, path)
         checkpoints.load_weights(self.detector, content["state_dict"], path)
         self.progress["pretrained"] = ["backbone", "neck"]
+        self.progress["only_2d"] = content.get("meta", {}).get("progress", {}).get("only_2d", False)
         self._has_loaded = True
         return content
 
@@ -220,6 +236,7 @@ class MaritimeRunner(Runner):
             dataset_meta=self.metainfo,
             model=self.cfg.model,
             input_width=self.cfg.input_width,
+            input_focal=self.cfg.input_focal,
             progress=self.progress,
         )
         content = dict(meta=meta, state_dict=self.detector.state_dict())

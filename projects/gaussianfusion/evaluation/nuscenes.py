@@ -80,7 +80,7 @@ def _merged(seen: list[tuple[int, dict]]) -> list[dict]:
 def submit(
     root: Path, split: str, infos: Infos, results: list[Annotation], out: Path
 ) -> dict | None:
-    """Write the submission into `out`. Returns the devkit's summary, if the split has labels."""
+    """Write the submission into `out`. Returns the devkit's summary, where it has meaning."""
     names, found = class_names(infos["metainfo"]), benchmark.by_image(results)
     samples: dict[str, list[tuple[int, dict]]] = {}
     for frame in infos["data_list"]:
@@ -95,10 +95,10 @@ def submit(
     )
     boxes = {token: _merged(seen) for token, seen in samples.items()}
     write_json(out / SUBMISSION, dict(meta=meta, results=boxes))
-    # The devkit fails where there is nothing to score.
-    if split == "test" or not results:
-        return None
     source = infos["metainfo"]["nuscenes"]
+    # The devkit scores against the truth all round the car, and fails without any result.
+    if split == "test" or not results or not source["all_cameras"]:
+        return None
     tables = open_tables(root / source["root"], source["version"])
     settings, name = config_factory("detection_cvpr_2019"), devkit_split(source["version"], split)
     with tempfile.TemporaryDirectory() as scratch:

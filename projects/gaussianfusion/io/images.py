@@ -40,9 +40,10 @@ def _decode(path: Path) -> np.ndarray:
         raise UserError(f"{path}: not an image, or cut short. Copy it again.")
     if image.dtype == np.uint8:
         return image
-    if image.dtype != np.uint16 or 0 < image.max() <= _TWELVE_BITS:
+    brightest = np.atleast_3d(image)[..., :3].max()
+    if image.dtype != np.uint16 or 0 < brightest <= _TWELVE_BITS:
         raise UserError(
-            f"{path}: {image.dtype} values up to {image.max()}, so full scale is unknown. Save "
+            f"{path}: {image.dtype} values up to {brightest}, so full scale is unknown. Save "
             "it with 8 bits, or spread it over all 16."
         )
     return cv2.convertScaleAbs(image, alpha=255 / 65535)

@@ -3,6 +3,7 @@
 import io
 import os
 import pickle
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
@@ -25,7 +26,6 @@ from gaussianfusion.io.schema import (
     FORMAT_VERSION,
     RIGHT_CAMERA,
     Frame,
-    Image,
     Infos,
     Metainfo,
     RadarPoints,
@@ -157,13 +157,16 @@ def read_frame_image(root: Path, frame: Frame, camera: str = CAMERA) -> np.ndarr
     return image
 
 
-def right_camera(root: Path, frame: Frame) -> Image:
-    if RIGHT_CAMERA not in frame["images"] or "resting_plane" not in frame:
+def stereo_frames(root: Path, frames: list[Frame]) -> list[Frame]:
+    """Those that have a right image. The others are counted."""
+    pairs = [f for f in frames if RIGHT_CAMERA in f["images"] and "resting_plane" in f]
+    if not pairs:
         raise UserError(
-            f"{root}: {frame['images'][CAMERA]['img_path']} has no right image of its time. "
-            "Stereo needs one for every frame: convert a recording that has them."
+            f"{root}: has no right image, which stereo needs. Convert a stereo recording."
         )
-    return frame["images"][RIGHT_CAMERA]
+    if left_out := len(frames) - len(pairs):
+        print(f"{root}: {left_out} frames have no right image, and are left out", file=sys.stderr)
+    return pairs
 
 
 def read_water_mask(root: Path, frame: Frame) -> np.ndarray:

@@ -19,6 +19,13 @@ def padded_size(pixels: int) -> int:
     return -(-pixels // SIZE_DIVISOR) * SIZE_DIVISOR
 
 
+def scaled_width(camera: Image, width: int, focal: float | None) -> int:
+    """`width`, or the one that gives the camera this focal length in pixels, within reason."""
+    if focal is None:
+        return width
+    return int(np.clip(round(camera["width"] * focal / camera["cam2img"][0][0]), 32, 8192))
+
+
 def pinhole_camera(camera: Image, width: int) -> tuple[np.ndarray, tuple[int, int]]:
     """The cam2img (3, 3) and (width, height) of a camera scaled to `width` pixels."""
     height = max(1, round(camera["height"] * width / camera["width"]))

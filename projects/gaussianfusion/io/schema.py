@@ -120,6 +120,7 @@ class NuScenesFrame(TypedDict):
 class NuScenesSource(TypedDict):
     root: str
     version: str
+    all_cameras: bool
 
 
 @_keep_extra

@@ -7,16 +7,19 @@ import numpy as np
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.boxes import box_area, clip_boxes
 from gaussianfusion.labelling.sightings import Box2D
+from gaussianfusion.machine import find_device
 
 
 class PretrainedDetector:
     """Finds `classes` in BGR images. `name` is a model on the hub, or a folder that holds one."""
 
     def __init__(
-        self, name: str, classes: Sequence[str] = ("boat",), threshold: float = 0.5
+        self,
+        name: str,
+        classes: Sequence[str] = ("boat",),
+        threshold: float = 0.5,
+        device: str | None = None,
     ) -> None:
-        import torch
-
         try:
             import transformers
         except ImportError:
@@ -36,7 +39,7 @@ class PretrainedDetector:
                 "detector such as facebook/detr-resnet-50, and check the connection to "
                 "huggingface.co."
             ) from None
-        self.model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        self.model = model.to(find_device(device)).eval()
         self.names: dict[int, str] = model.config.id2label
         if unknown := set(classes) - set(self.names.values()):
             known = ", ".join(sorted(set(self.names.values()) - {"N/A"}))

@@ -19,7 +19,7 @@ from gaussianfusion.data.loading import LoadFrame, PackFrame, image_tensor
 from gaussianfusion.data.samples import STOCK_METAINFO
 from gaussianfusion.geometry.camera import in_view
 from gaussianfusion.geometry.poses import transform
-from gaussianfusion.io.infos import read_water_mask, right_camera
+from gaussianfusion.io.infos import read_water_mask
 from gaussianfusion.io.lidar import read_lidar
 from gaussianfusion.io.pinhole import pinhole_camera, pinhole_image
 from gaussianfusion.io.schema import CAMERA, RIGHT_CAMERA
@@ -35,7 +35,7 @@ class LoadRight(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         frame, root, width = results["frame"], Path(results["root"]), results["img"].shape[1]
-        camera = right_camera(root, frame)
+        camera = frame["images"][RIGHT_CAMERA]
         check_baseline(np.array(camera["cam2front"]))
         points = np.zeros((0, 3))
         if self.lidar and "lidar_path" in frame:

@@ -8,7 +8,7 @@ import numpy as np
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.schema import CAMERA, Frame
 
-_MARK = "from_data"
+FROM_DATA = "from_data"
 
 
 def _head(model: dict) -> dict:
@@ -39,10 +39,10 @@ def fill_settings(
 ) -> None:
     """Replace the marks in a model's config. Values are fetched only if they are wanted."""
     head = _head(model)
-    if head.get("num_classes") == _MARK:
+    if head.get("num_classes") == FROM_DATA:
         head["num_classes"] = classes()
     coder = head.get("bbox_coder", {})
-    marked = [key for key, value in coder.items() if value == _MARK]
+    marked = [key for key, value in coder.items() if value == FROM_DATA]
     values = priors() if marked else {}
     for key in marked:
         if key not in values:
