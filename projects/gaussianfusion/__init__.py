@@ -6,6 +6,8 @@ Importing this package is cheap. `gaussianfusion.plugin` registers its parts wit
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import gaussianfusion.compat  # noqa: F401
+
 if TYPE_CHECKING:
     from gaussianfusion.deploy.detector import Detector
     from gaussianfusion.deploy.radar_input import RadarImage

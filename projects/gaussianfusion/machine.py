@@ -42,7 +42,7 @@ def tune_process() -> None:
         trim_threshold, mmap_max = -1, -4
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(trim_threshold, -1)
 
 
 @functools.cache

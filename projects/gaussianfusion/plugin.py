@@ -12,6 +12,8 @@ import gaussianfusion.stereo.network
 import gaussianfusion.stereo.transforms
 import gaussianfusion.stock.ranging
 import gaussianfusion.stock.transforms  # noqa: F401
+from gaussianfusion.compat import mend_inferencers
 from gaussianfusion.deploy.detector import Detector
 
+mend_inferencers()
 INFERENCERS.register_module("GaussianFusionInferencer", module=Detector)

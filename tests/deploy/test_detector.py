@@ -106,12 +106,13 @@ def test_detector_test_and_predict_give_the_same_boxes(trained, tiny, tmp_path, 
     "name", ["centerfusion", "gaussianfusion", "cfpp", "gfpp_dynamic", "gfpp_bearing"]
 )
 def test_onnx_equals_torch_for_no_few_and_many_echoes(tmp_path, name):
-    # Fewer tokens make the sampling loop quick to trace, and the deformable neck is traced once.
+    # Fewer tokens make the sampling loop quick to trace, and the full-size network is traced once.
     options = {"model.bbox_head.associator.encoder.tokens": 8} if name == "gfpp_dynamic" else {}
     if name == "centerfusion":
         options = {
+            "model.backbone.name": "dla34",
             "model.neck": dict(_delete_=True, type="DeformableDLANeck"),
-            "model.bbox_head.in_channels": 32,
+            "model.bbox_head.in_channels": 64,
         }
     model, card = lively(tiny_config(tmp_path, name, **options))
     export(model, card, tmp_path / "m.onnx")

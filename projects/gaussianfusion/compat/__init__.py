@@ -1,22 +1,15 @@
-"""What today's OpenMMLab releases lack. Import this before mmdet3d; nothing else patches them.
+"""What today's OpenMMLab releases lack. Nothing else patches them.
 
-mmcv-lite has no compiled module `mmcv._ext`, and mmdet3d cannot be imported without it. When it
-is absent we register a stand-in, with the operators that monocular models call. A compiled mmcv
-is left alone.
+mmcv-lite has no compiled module `mmcv._ext`, and mmdet3d cannot be imported without it. Importing
+our package adds a finder of last resort, which offers a stand-in with the operators that monocular
+models call. A compiled mmcv is found first, and so is left alone.
 """
 
-import importlib.machinery
-import importlib.util
 import sys
 import types
 from collections.abc import Callable
-from typing import NoReturn
-
-from mmdet3d.registry import INFERENCERS
-
-from gaussianfusion.compat import ops
-
-_NAME = "mmcv._ext"
+from importlib.machinery import ModuleSpec
+from typing import Any, NoReturn, cast
 
 
 def _missing_operator(name: str) -> Callable[..., NoReturn]:
@@ -32,12 +25,25 @@ def _missing_operator(name: str) -> Callable[..., NoReturn]:
     return operator
 
 
-if importlib.util.find_spec(_NAME) is None:
-    _stand_in = types.ModuleType(_NAME)
-    _stand_in.__spec__ = importlib.machinery.ModuleSpec(_NAME, None)
-    vars(_stand_in).update({name: getattr(ops, name) for name in ops.__all__})
-    vars(_stand_in)["__getattr__"] = _missing_operator
-    sys.modules[_NAME] = _stand_in
+class _StandIn:
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, cast(Any, self)) if name == "mmcv._ext" else None
 
-# mmdet3d 1.4.0 misspells this module, so nothing can be built from the registry.
-INFERENCERS._locations = [name.replace(".api.", ".apis.") for name in INFERENCERS._locations]
+    def create_module(self, spec: ModuleSpec) -> None:
+        """An ordinary module will do."""
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        from gaussianfusion.compat import ops
+
+        vars(module).update({name: getattr(ops, name) for name in ops.__all__})
+        vars(module)["__getattr__"] = _missing_operator
+
+
+def mend_inferencers() -> None:
+    """mmdet3d 1.4.0 misspells their module, so nothing can be built from that registry."""
+    from mmdet3d.registry import INFERENCERS
+
+    INFERENCERS._locations = [name.replace(".api.", ".apis.") for name in INFERENCERS._locations]
+
+
+sys.meta_path.append(_StandIn())

@@ -1,6 +1,5 @@
 """The dataset and its transforms, registered with mmdet3d."""
 
-import gaussianfusion.compat  # noqa: F401
 from gaussianfusion.data.augment import BlackIn, JitterColour, MirrorFrame, ShiftWindow
 from gaussianfusion.data.dataset import MaritimeDataset
 from gaussianfusion.data.faults import RadarFaults

@@ -54,7 +54,9 @@ def export(model: FusionDetector, card: Card, out: Path) -> None:
         image_size=torch.ones(1, 2),
     )
     free = {1: torch.export.Dim.DYNAMIC}
-    shapes = {name: free if name in ("image", "radar", "radar_mask") else None for name in example}
+    # Said outright, since the tracer cannot work out that every stride divides the height.
+    rows = {1: SIZE_DIVISOR * torch.export.Dim("blocks", min=2, max=512)}
+    shapes = dict.fromkeys(example) | dict(image=rows, radar=free, radar_mask=free)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program: Any = torch.onnx.export(

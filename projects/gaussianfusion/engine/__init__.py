@@ -1,3 +1,1 @@
 """Training and testing on mmengine's Runner."""
-
-import gaussianfusion.compat  # noqa: F401

@@ -1,6 +1,5 @@
 """The detector and its parts, registered with mmdet3d."""
 
-import gaussianfusion.compat  # noqa: F401
 from gaussianfusion.models.associators.bearing import BearingAssociator
 from gaussianfusion.models.associators.fixed import GaussianAssociator, NearestAssociator
 from gaussianfusion.models.associators.lfanet import LFANet

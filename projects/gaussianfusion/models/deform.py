@@ -1,8 +1,49 @@
 """Modulated deformable convolution (DCNv2) as a matrix product and one table look-up."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+
+class _TableGradient(torch.autograd.Function):
+    """Passes the bags' sums on, and gives their table its gradient.
+
+    That is a look-up too, with rows and bags exchanged: on a CPU it is several times as fast as
+    `embedding_bag`'s own backward pass.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, sums: Tensor, table: Tensor, index: Tensor, shares: Tensor) -> Tensor:
+        ctx.save_for_backward(index, shares)
+        ctx.rows = len(table)
+        return sums.view_as(sums)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        index, shares = ctx.saved_tensors
+        order, counts = (
+            index.flatten().argsort(stable=True),
+            index.flatten().bincount(minlength=ctx.rows),
+        )
+        bags, starts, gradient = (
+            order // index.shape[1],
+            counts.cumsum(0) - counts,
+            gradient.contiguous(),
+        )
+        weights = shares.flatten().index_select(0, order)
+        of_table = F.embedding_bag(bags, gradient, starts, mode="sum", per_sample_weights=weights)
+        return gradient, of_table, None, None
+
+
+def _weighted_sums(table: Tensor, index: Tensor, shares: Tensor) -> Tensor:
+    """Sums (n, C) of a table's rows `index` (n, k), each times its share (n, k)."""
+    if not (table.requires_grad and table.is_cpu):
+        return F.embedding_bag(index, table, mode="sum", per_sample_weights=shares)
+    return _TableGradient.apply(
+        _weighted_sums(table.detach(), index, shares), table, index, shares.detach()
+    )
 
 
 def deform_conv3x3(x: Tensor, offset: Tensor, mask: Tensor, weight: Tensor) -> Tensor:
@@ -44,9 +85,7 @@ def deform_conv3x3(x: Tensor, offset: Tensor, mask: Tensor, weight: Tensor) -> T
     upper = mask - lower
     upper_right, lower_right = upper * across, lower * across
     shares = torch.cat([upper - upper_right, upper_right, lower - lower_right, lower_right], -1)
-    out = F.embedding_bag(
-        index.view(-1, 36), table, per_sample_weights=shares.view(-1, 36).to(table), mode="sum"
-    )
+    out = _weighted_sums(table, index.view(-1, 36), shares.view(-1, 36).to(table))
     return out.view(batch, height, width, -1).permute(0, 3, 1, 2)
 
 
@@ -57,7 +96,8 @@ def sampled_conv3x3(x: Tensor, offset: Tensor, mask: Tensor, weight: Tensor) -> 
     rows = offset[:, 0::2] + (torch.arange(height, device=x.device)[:, None] + (taps // 3 - 0.5))
     columns = offset[:, 1::2] + (torch.arange(width, device=x.device) + (taps % 3 - 0.5))
     grid = torch.stack([columns / width, rows / height], -1).flatten(0, 1) * 2 - 1
-    table = F.conv2d(x, weight.permute(2, 3, 0, 1).reshape(-1, channels, 1, 1))
+    # As a convolution, ONNX Runtime would spend a tenth of a frame reordering this table.
+    table = weight.permute(2, 3, 0, 1).reshape(-1, channels) @ x.flatten(2)
     sampled = F.grid_sample(table.reshape(batch * 9, -1, height, width), grid, align_corners=False)
     return (sampled.unflatten(0, (batch, 9)) * mask[:, :, None]).sum(1)
 
