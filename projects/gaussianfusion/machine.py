@@ -37,11 +37,11 @@ def tune_process() -> None:
     # Our NumPy matrices are tiny, and idle BLAS threads spin on the cores that torch needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # glibc hands each big array back to the kernel and faults it in again, which takes a fifth
-    # of a training step on a CPU.
+    # of a training step on a CPU. Only huge ones still go back, since their holes waste gigabytes.
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
+        trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
+        libc.mallopt(mmap_threshold, 1 << 27)
         libc.mallopt(trim_threshold, -1)
 
 

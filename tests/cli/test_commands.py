@@ -63,7 +63,11 @@ def test_weights_that_cannot_be_had_stop_the_run(tiny, tmp_path, refused, monkey
 
 def test_mmdet3d_s_own_scripts_run_our_config(trained, tiny, tmp_path):
     options = "--work-dir", tmp_path, "--cfg-options", f"data_root={tiny}", "train_cfg.max_epochs=1"
+    # They import mmcv's operators before any config, so mmcv-lite needs our stand-in first.
+    code = "import sys, runpy, gaussianfusion; runpy.run_path(sys.argv.pop(1), None, '__main__')"
     for script, *checkpoint in (["train.py"], ["test.py", tmp_path / "best.pth"]):
         path = Path(mmdet3d.__file__).parent / ".mim/tools" / script
-        subprocess.run([sys.executable, path, trained[0], *checkpoint, *options], check=True)
+        subprocess.run(
+            [sys.executable, "-c", code, path, trained[0], *checkpoint, *options], check=True
+        )
     assert json.loads((tmp_path / "metrics.json").read_text())["frames"] == 5

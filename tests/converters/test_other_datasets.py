@@ -105,7 +105,7 @@ def write_nuscenes(root):
     ]:
         tables[name] = []
     (root / "v1.0-mini").mkdir(parents=True)
-    for name in ("map.png", "image.jpg"):
+    for name in ("map.png", "scene-0061.jpg", "scene-0103.jpg"):
         cv2.imwrite(str(root / name), IMAGE)
     for scene in ("scene-0061", "scene-0103"):
         tables["scene"].append(dict(token=scene, name=scene))
@@ -143,7 +143,7 @@ def write_nuscenes(root):
                         calibrated_sensor_token=channel,
                         timestamp=when * 1e6,
                         is_key_frame=not age,
-                        filename=f"{token}.pcd" if radar else "image.jpg",
+                        filename=f"{token}.pcd" if radar else f"{scene}.jpg",
                         width=256,
                         height=128,
                         prev=f"{sample}{channel}0.1" * (radar and not age),

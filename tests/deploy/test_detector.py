@@ -190,7 +190,7 @@ def test_bearings_are_from_the_bow_and_places_on_the_chart(detector):
     ("change", "words"),
     [
         (dict(image=np.zeros((128, 256, 3))), "uint8"),
-        (dict(image=np.zeros((256, 512, 3), np.uint8)), "intrinsics of the image as it is passed"),
+        (dict(image=np.zeros((256, 512, 3), np.uint8)), "intrinsics of the image at this size"),
         (dict(radar=np.zeros((5, 3))), "x, y, z, intensity"),
         (dict(water_plane=[0, -1, 0, 3]), "unit vector down"),
         (dict(cam2world=2 * np.eye(4)), "cam2world"),

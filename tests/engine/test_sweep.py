@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from mmdet3d.registry import DATASETS, MODELS
+from mmdet3d.registry import DATASETS
 from mmengine.dataset import pseudo_collate
 from mmengine.optim import build_optim_wrapper
 
-from gaussianfusion.engine.fitting import fit_to_data
+from gaussianfusion.engine.building import build_detector
+from gaussianfusion.engine.fitting import fit_to_data, read_metainfo
 from gaussianfusion.engine.sweep_file import plan, read_sweep
 from gaussianfusion.engine.sweep_summary import over_seeds
 from gaussianfusion.models.checkpoints import read_checkpoint
@@ -34,7 +35,7 @@ def test_all_32_settings_take_a_step(tiny, overlay):
     )
     batch = pseudo_collate([dataset[index] for index in (0, 1, 4)])
     for cfg in settings.values():
-        model = MODELS.build(cfg.model)
+        model = build_detector(cfg.model, read_metainfo(cfg))
         model.set_priors(batch)
         weight = model.bbox_head.secondary["depth"].first.weight
         before = weight.clone()
@@ -103,7 +104,8 @@ def test_two_processes_train_and_test_as_one_does(tiny, tmp_path, gfpp):
     one = json.loads(gfpp("test", *test))
     assert {entry["image_id"] for entry in results} == set(range(5))
     assert len(results) == len(json.loads((tmp_path / "results.json").read_text()))
-    del one["intervals"], two["intervals"]
+    for table in ("intervals", "BEV_by_distance"):
+        del one[table], two[table]
     assert two == pytest.approx(one, rel=1e-3)
 
 

@@ -88,6 +88,8 @@ def test_a_boat_behind_another_before_the_shore_and_a_box_with_no_echo(tmp_path)
         blob(1, -3, 27, 300),
         blob(2, -300, 300, 600),
         blob(3, -62, -58, 200),
+        # Specks beside the view, from which the lift learns how wide the beam is.
+        *(blob(4 + n, 0.58 * z, 0.58 * z + 1.4, z) for n, z in enumerate(range(80, 160, 20))),
     )
     near, far, silent = (450, 295, 550, 330), (500, 284, 580, 310), (800, 302, 830, 312)
     boxes = {i: [Box2D(bbox, "boat") for bbox in (near, far, silent)] for i in range(5)}

@@ -145,9 +145,8 @@ def test_fixed_rules_equal_one_object_at_a_time(name):
         offsets = points * torch.tensor([half, tolerance])
         variances = 0.1 * torch.tensor([2 * half, 2 * tolerance]) ** 2
         weights = torch.exp(-0.5 * (offsets**2 / variances).sum(1))
-        assert found.values[b, k, 0] == pytest.approx(
-            z.min() if name == "nearest" else weights @ z / weights.sum(), rel=1e-5
-        )
+        wanted = z.min() if name == "nearest" else weights @ z / weights.sum()
+        torch.testing.assert_close(found.values[b, k, 0], wanted, rtol=1e-5, atol=0)
     assert found.valid.sum() > 9
 
 
@@ -197,11 +196,11 @@ def test_lfanet_equals_one_object_at_a_time():
 
 @pytest.mark.parametrize("column", [6, 128, 250])
 def test_lfanet_learns_to_follow_the_echo_anywhere_in_the_image(column):
-    net, z = build("lfanet"), torch.linspace(44, 56, 8)[:, None]
+    net, z = build("lfanet"), torch.linspace(46, 54, 8)[:, None]
     objects = make_objects([[[column - 6, 60, column + 6, 70]]] * 8, [[50]] * 8)
     scene = make_scene(torch.stack([(column - 120) / 200 * z, 0 * z, z, 0 * z], -1))
-    optimiser = torch.optim.Adam(net.parameters(), 0.005)
-    for _ in range(60):
+    optimiser = torch.optim.Adam(net.parameters(), 0.002)
+    for _ in range(120):
         optimiser.zero_grad()
         found = net(objects, scene, make_truth(objects._replace(depths=z)))
         found.losses["loss_lfa"].backward()

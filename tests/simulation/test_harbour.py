@@ -48,10 +48,10 @@ def test_a_label_is_tight_about_what_is_drawn_and_hidden_things_are_ignored():
 
 
 def test_the_radar_has_blobs_like_a_real_harbour(raw):
-    """The real 488 m turns have about 250 blobs, with 57% of their pixels at 255."""
-    image = read_levels(raw / "sim0000/radar/images/000008.png")
-    assert 0.4 < (image == 255).sum() / (image > 0).sum() < 0.7
-    assert 150 < find_echoes(image, 1.616).blobs.max() < 450
+    """Real turns of 488 m have about 250 blobs, 57% of it at 255. Ours reach 3.4 times as far."""
+    images = [read_levels(path) for path in raw.glob("*/radar/images/000008.png")]
+    assert 0.4 < np.median([(image == 255).sum() / (image > 0).sum() for image in images]) < 0.7
+    assert 250 < np.median([find_echoes(image, 1.616).blobs.max() for image in images]) < 3.4 * 250
 
 
 def test_a_seed_gives_the_same_files_and_other_files_are_never_replaced(

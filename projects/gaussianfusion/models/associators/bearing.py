@@ -40,8 +40,8 @@ class Mixture(NamedTuple):
     def half_width(self, depths: Tensor) -> Tensor:
         """Metres (B, K) to each side of `depths` that hold `COVERAGE` of the mass, by bisection."""
         weights, gaps = self.log_weights.exp(), depths[..., None] - self.depths
-        width, factor = depths[..., None] * 0.03, 10.0
-        for _ in range(8):
+        width, factor = depths[..., None] * 0.1, 16.0
+        for _ in range(9):
             ends = torch.stack([gaps + width, gaps - width]) / self.scales
             below = ends.sign() * (1 - (-ends.abs()).exp()) / 2
             enough = (weights * (below[0] - below[1])).sum(-1, keepdim=True) > COVERAGE
