@@ -25,7 +25,7 @@ lint: $(INSTALLED)
 	cd build/lint && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 DEMO := work_dirs/demo
 DEMO_CONFIG := small/gfpp_bearing

@@ -41,7 +41,8 @@ def tune_process() -> None:
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 1 << 27)
+        for size in (1 << 25, 1 << 27):  # Older versions refuse the second.
+            libc.mallopt(mmap_threshold, size)
         libc.mallopt(trim_threshold, -1)
 
 

@@ -58,7 +58,10 @@ def read_rows(path: Path, columns: str) -> Rows:
     rows: Rows = []
     order, width = None, len(names)
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        fields = _fields(_COMMENT.sub("", line))
+        try:
+            fields = _fields(_COMMENT.sub("", line))
+        except csv.Error as error:
+            raise UserError(f"{path}, line {number}: {error}. Save it as plain text.") from None
         if not fields:
             continue
         numbers = [bool(_NUMBER.match(field)) for field in fields]
