@@ -75,8 +75,9 @@ def convert(source: Path, out: Path, **common: Any) -> None:
     """Convert a sequence or a folder of them. `common` are the fields of `Options`."""
     options = Options(**common)
     marks = ("camera", *(f"camera{s}" for v in video.VIDEO_SUFFIXES for s in (v, v.upper())))
-    folders = tqdm(find_sequences(source, marks), "sequences")
-    convert_recordings("folder", [_read(f, source, out, options) for f in folders], out, options)
+    folders = find_sequences(source, marks)
+    recordings = [_read(folder, source, out, options) for folder in tqdm(folders, "sequences")]
+    convert_recordings("folder", recordings, out, options)
 
 
 def _find(folder: Path, stem: str, suffixes: tuple[str, ...]) -> Path | None:

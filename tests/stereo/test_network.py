@@ -14,8 +14,9 @@ from gaussianfusion.engine.config import read_config
 from gaussianfusion.geometry.boxes import move_boxes
 from gaussianfusion.geometry.water import water_frame
 from gaussianfusion.stereo import footprints, volume
+from gaussianfusion.stereo.layers import Conv3d
 from gaussianfusion.stereo.top_head import Cells, TopHead, assign
-from helpers import tiny_config
+from helpers import assert_same_with_gradients, tiny_config
 
 
 def test_distance_iou_equals_mmcv_s_overlap_and_has_true_gradients():
@@ -144,3 +145,9 @@ def test_the_network_trains_tests_and_predicts_alike(stereo, tmp_path, gfpp):
     predicted = [target["box_3d"][2] for line in lines for target in line["targets"]]
     tested = [entry["location"][2] for entry in json.loads((tmp_path / "results.json").read_text())]
     assert tested and sorted(predicted) == pytest.approx(sorted(tested), abs=0.01)
+
+
+@pytest.mark.parametrize(("stride", "depth"), [(1, 5), (2, 5), (2, 6)])
+def test_a_3d_convolution_by_slices_equals_torch_s(stride, depth):
+    conv, x = Conv3d(3, 4, 3, stride, 1), torch.randn(2, 3, depth, 6, 7, requires_grad=True)
+    assert_same_with_gradients(conv.by_slices(x), conv(x), [x, *conv.parameters()])

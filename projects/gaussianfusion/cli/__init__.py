@@ -55,17 +55,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             result = args.run(args)
     except UserError as error:
         # An error from a loader's worker arrives with that worker's traceback before it.
-        message = str(error).rpartition(f"{UserError.__name__}: ")[2].strip()
-        print(f"gfpp: {message}", file=sys.stderr)
-        return 2
+        status, message = 2, str(error).rpartition(f"{UserError.__name__}: ")[2].strip()
     except OSError as error:
-        print(
-            f"gfpp: {error}. Check the path, its permissions and the free space.", file=sys.stderr
-        )
-        return 2
+        status, message = 2, f"{error}. Check the path, its permissions and the free space."
     except KeyboardInterrupt:
-        print("gfpp: interrupted", file=sys.stderr)
-        return 130
-    if result is not None:
-        print(json.dumps(result, indent=2) if isinstance(result, dict) else result)
-    return 0
+        status, message = 130, "interrupted"
+    else:
+        if result is not None:
+            print(json.dumps(result, indent=2) if isinstance(result, dict) else result)
+        return 0
+    # Only now has the error let go of the progress bars, which write a last line as they close.
+    print(f"gfpp: {message}", file=sys.stderr)
+    return status

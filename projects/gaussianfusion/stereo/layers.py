@@ -1,10 +1,32 @@
 """The stereo network's building blocks, in two dimensions or three. All use group norm."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+_LARGE = 1 << 24
+
+
+class Conv3d(nn.Conv3d):
+    """Three wide, with a padding of 1.
+
+    For a large volume on a CPU without AVX-512, torch's backward pass falls back on a loop that
+    takes hours. There this is a sum of three 2D convolutions instead.
+    """
+
+    def by_slices(self, x: Tensor) -> Tensor:
+        step, slices = self.stride[0], F.pad(x.permute(0, 2, 3, 4, 1), (0, 0, 0, 0, 0, 0, 1, 1))
+        total: Any = 0 if self.bias is None else self.bias.view(-1, 1, 1)
+        for tap in range(3):
+            images = slices[:, tap : tap + x.shape[2] : step].flatten(0, 1).permute(0, 3, 1, 2)
+            total = F.conv2d(images, self.weight[:, :, tap], None, step, 1) + total
+        return total.unflatten(0, (len(x), -1)).transpose(1, 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.by_slices(x) if x.is_cpu and x.numel() > _LARGE else super().forward(x)
 
 
 def _norm(channels: int) -> nn.GroupNorm:
@@ -16,7 +38,7 @@ def layer(
     dims: int, inputs: int, outputs: int, stride: int = 1, dilation: int = 1, relu: bool = True
 ) -> nn.Sequential:
     """A convolution three wide, with its norm."""
-    kind = nn.Conv2d if dims == 2 else nn.Conv3d
+    kind = nn.Conv2d if dims == 2 else Conv3d
     conv = kind(inputs, outputs, 3, stride, dilation, dilation, bias=False)
     return nn.Sequential(conv, _norm(outputs), *[nn.ReLU(inplace=True)] * relu)
 

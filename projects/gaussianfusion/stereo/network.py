@@ -20,7 +20,7 @@ from gaussianfusion.io.pinhole import PADDING, padded_size
 from gaussianfusion.models.preprocessor import FusionPreprocessor, pad_rows
 from gaussianfusion.stereo import surface, volume
 from gaussianfusion.stereo.base import StereoDetector, host_pairs, recorded_plane
-from gaussianfusion.stereo.layers import Hourglass, Residual, StereoFeatures, layer
+from gaussianfusion.stereo.layers import Conv3d, Hourglass, Residual, StereoFeatures, layer
 from gaussianfusion.stereo.matching import reconstruct, scaled
 from gaussianfusion.stereo.top_head import TopHead
 
@@ -83,7 +83,7 @@ class StereoNetwork(StereoDetector):
                 Hourglass(3, width),
             ]
         )
-        self.logit = nn.Sequential(layer(3, width, width), nn.Conv3d(width, 1, 3, padding=1))
+        self.logit = nn.Sequential(layer(3, width, width), Conv3d(width, 1, 3, padding=1))
         self.views = nn.ModuleList(Hourglass(2, view_width) for _ in range(views))
         head, joined = {"width": 128, **(head or {})}, views * view_width
         self.join = nn.Sequential(
