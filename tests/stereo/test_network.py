@@ -14,7 +14,7 @@ from gaussianfusion.engine.config import read_config
 from gaussianfusion.geometry.boxes import move_boxes
 from gaussianfusion.geometry.water import water_frame
 from gaussianfusion.stereo import footprints, volume
-from gaussianfusion.stereo.layers import Conv3d
+from gaussianfusion.stereo.layers import Conv3d, ConvTranspose3d
 from gaussianfusion.stereo.top_head import Cells, TopHead, assign
 from helpers import assert_same_with_gradients, tiny_config
 
@@ -151,3 +151,7 @@ def test_the_network_trains_tests_and_predicts_alike(stereo, tmp_path, gfpp):
 def test_a_3d_convolution_by_slices_equals_torch_s(stride, depth):
     conv, x = Conv3d(3, 4, 3, stride, 1), torch.randn(2, 3, depth, 6, 7, requires_grad=True)
     assert_same_with_gradients(conv.by_slices(x), conv(x), [x, *conv.parameters()])
+    up, small = ConvTranspose3d(3, 4, 3, 2, 1, bias=False), x[:, :, :3, :3, :4]
+    assert_same_with_gradients(
+        up.by_slices(small, x.shape[2:]), up(small, x.shape[2:]), [x, up.weight]
+    )

@@ -29,6 +29,26 @@ class Conv3d(nn.Conv3d):
         return self.by_slices(x) if x.is_cpu and x.numel() > _LARGE else super().forward(x)
 
 
+class ConvTranspose3d(nn.ConvTranspose3d):
+    """Three wide, with a stride of 2 and a padding of 1. It is sliced for `Conv3d`'s reason."""
+
+    def by_slices(self, x: Tensor, size: Sequence[int]) -> Tensor:
+        images = x.transpose(1, 2).flatten(0, 1)
+        extra = [wanted - (2 * given - 1) for wanted, given in zip(size[1:], x.shape[3:])]
+
+        def tap(index: int) -> Tensor:
+            maps = F.conv_transpose2d(images, self.weight[:, :, index], None, 2, 1, extra)
+            return maps.unflatten(0, (len(x), -1)).permute(0, 1, 3, 4, 2)
+
+        between = tap(2) + F.pad(tap(0), (0, 0, 0, 0, 0, 0, -1, 1))
+        return torch.stack([tap(1), between], 2).flatten(1, 2)[:, : size[0]].permute(0, 4, 1, 2, 3)
+
+    def forward(self, x: Tensor, output_size: Any = None) -> Tensor:
+        if x.is_cpu and x.numel() > _LARGE // 4:
+            return self.by_slices(x, output_size)
+        return super().forward(x, output_size)
+
+
 def _norm(channels: int) -> nn.GroupNorm:
     groups = max(g for g in range(1, 33) if channels % g == 0 and (g == 1 or channels >= 4 * g))
     return nn.GroupNorm(groups, channels)
@@ -66,7 +86,7 @@ class Hourglass(nn.Module):
 
     def __init__(self, dims: int, width: int) -> None:
         super().__init__()
-        wide, kind = 2 * width, nn.ConvTranspose2d if dims == 2 else nn.ConvTranspose3d
+        wide, kind = 2 * width, nn.ConvTranspose2d if dims == 2 else ConvTranspose3d
         self.down = nn.ModuleList(
             nn.Sequential(layer(dims, inputs, wide, 2), layer(dims, wide, wide))
             for inputs in (width, wide)
