@@ -6,7 +6,14 @@ ranging = dict(
         dataset=dict(
             pipeline=[
                 dict(type="LoadFrame"),
-                dict(type="RadarFaults", outage=0.05, lost=0.05, clutter=60, yaw_jitter=0.6),
+                dict(
+                    type="RadarFaults",
+                    outage=0.05,
+                    lost=0.05,
+                    clutter=60,
+                    yaw_jitter=0.6,
+                    no_plane=0.1,
+                ),
                 dict(type="MirrorFrame"),
                 dict(type="PackStockFrame", skip_empty=True),
             ]

@@ -4,7 +4,7 @@ import pytest
 import torch
 from mmdet3d.registry import MODELS
 
-from gaussianfusion.models.associators.bearing import Mixture
+from gaussianfusion.models.associators.mixture import Mixture, pooled
 from gaussianfusion.models.associators.profile import BINS, REACH, STEP, range_profile
 from helpers import METAINFO, crowd, make_objects, make_scene, make_truth
 
@@ -41,10 +41,21 @@ def test_a_boat_is_never_averaged_with_the_shore_and_the_interval_holds_90_perce
     assert alone.half_width(depths[..., 0]).item() == pytest.approx(2 * math.log(10), rel=0.03)
 
 
+def test_opinions_are_pooled_echo_by_echo():
+    def opinion(weights, depths):
+        weights, depths = torch.tensor([[[weights]], [[depths]]])
+        return Mixture(weights.log(), depths, torch.ones(1, 1, 2))
+
+    both = pooled([opinion([0.9, 0.1], [100, 500]), opinion([0.3, 0.7], [104, 508])])
+    assert both.log_weights.exp().flatten().tolist() == pytest.approx([0.6, 0.4])
+    assert both.depths.flatten().tolist() == pytest.approx([101, 507])
+
+
 @pytest.mark.parametrize("column", [6, 128, 250])
 def test_moving_the_echo_moves_the_depth_far_outside_a_frustum(column):
     net = MODELS.build(dict(type="BearingAssociator", metainfo=METAINFO)).eval()
-    torch.nn.init.constant_(net.no_echo[-1].bias, -3)
+    for scorer in net.scorers:
+        torch.nn.init.constant_(scorer.no_echo[-1].bias, -3)
     objects = make_objects([[[column - 4, 67, column + 4, 70]]], [[100]])
     for z in (50, 220):
         found = net(
@@ -73,3 +84,14 @@ def test_every_part_learns_from_the_start_and_empty_frames_are_harmless():
         ).values()
     ).backward()
     assert all(p.grad.isfinite().all() for p in head.parameters())
+
+
+def test_a_water_plane_counts_only_once_training_has_shown_one():
+    net = MODELS.build(dict(type="BearingAssociator", metainfo=METAINFO))
+    objects, scene = crowd()
+    planes = torch.tensor([[[0.0, 0, 0, 0]] * 2, [[0, 1, 0, 3]] * 2])
+    without, level = (scene._replace(water_plane=plane) for plane in planes)
+    for trained_on, same in ((without, True), (level, False)):
+        net.train()(objects, trained_on, 0.1 * objects.scores)
+        found = [net.eval()(objects, s, 0.1 * objects.scores).depths for s in (without, level)]
+        assert torch.equal(*found) == same

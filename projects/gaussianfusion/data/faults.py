@@ -20,6 +20,7 @@ class RadarFaults(BaseTransform):
         clutter: Up to this many false echoes are added, as copies of small real ones.
         yaw: Degrees that the radar is turned to starboard.
         yaw_jitter: The deviation of a random turn, in degrees.
+        no_plane: The probability that the water plane is unknown, as without roll and pitch.
     """
 
     def __init__(
@@ -29,14 +30,20 @@ class RadarFaults(BaseTransform):
         clutter: int = 0,
         yaw: float = 0.0,
         yaw_jitter: float = 0.0,
+        no_plane: float = 0.0,
     ) -> None:
         self.outage, self.lost, self.clutter = outage, lost, clutter
-        self.yaw, self.yaw_jitter = yaw, yaw_jitter
+        self.yaw, self.yaw_jitter, self.no_plane = yaw, yaw_jitter, no_plane
 
     def transform(self, results: dict) -> dict:
+        radar, plane = self._radar(results), results["water_plane"]
+        unknown = self.no_plane and plane.any() and np.random.uniform() < self.no_plane
+        return dict(results, radar=radar, water_plane=0 * plane if unknown else plane)
+
+    def _radar(self, results: dict) -> np.ndarray:
         radar = results["radar"]
         if np.random.uniform() < self.outage or not len(radar):
-            return dict(results, radar=radar[:0])
+            return radar[:0]
         boxes = results["boxes_3d"][results["has_3d"]]
         for x, _, z, length, *_ in boxes[np.random.uniform(size=len(boxes)) < self.lost]:
             radar = radar[np.hypot(radar[:, 0] - x, radar[:, 2] - z) > 0.6 * length + 0.02 * z + 1]
@@ -46,7 +53,7 @@ class RadarFaults(BaseTransform):
             down * np.random.normal(self.yaw, self.yaw_jitter), degrees=True
         )
         radar[:, :3] = radar[:, :3] @ turn.as_matrix().T
-        return dict(results, radar=radar)
+        return radar
 
     def _clutter(self, results: dict) -> np.ndarray:
         radar, columns, plane = results["radar"], results["radar_columns"], results["water_plane"]

@@ -22,7 +22,7 @@ class BearingHead(CenterNet3DHead):
         associator: The config of a `BearingAssociator`.
         depth_noise: In training, the camera's log depth is spoilt by this deviation plus its own
             uncertainty, since it errs far more on new frames than on those it has learnt.
-        box_noise: Likewise for the 2D box, as a fraction of its size.
+        box_noise: Likewise for the 2D box and the 3D size, as a fraction of each.
     """
 
     BRANCHES: ClassVar[dict[str, int]] = dict(CenterNet3DHead.BRANCHES, spread=1, look=_LOOK)
@@ -53,7 +53,8 @@ class BearingHead(CenterNet3DHead):
             torch.randn_like(objects.boxes) * self.box_noise * objects.box_sizes.repeat(1, 1, 2)
         )
         depths = objects.depths * (torch.randn_like(spread) * deviation).exp()
-        return objects._replace(depths=depths, boxes=objects.boxes + jitter)
+        sizes = objects.sizes * (torch.randn_like(objects.sizes) * self.box_noise).exp()
+        return objects._replace(depths=depths, boxes=objects.boxes + jitter, sizes=sizes)
 
     def refine(
         self,

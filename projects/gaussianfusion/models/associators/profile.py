@@ -31,7 +31,7 @@ class Profile(NamedTuple):
 
 
 def feature_count(columns: dict[str, int]) -> int:
-    return ZONES + 16 + len(columns) + ("intensity" in columns)
+    return ZONES + 18 + len(columns) + ("intensity" in columns)
 
 
 def waterline_dip(objects: Objects, scene: Scene) -> Tensor:
@@ -122,6 +122,8 @@ def range_profile(objects: Objects, scene: Scene, columns: dict[str, int]) -> Pr
         nearest.log() - 4.5,
         width.log() - 1.5,
         height.log() - 1,
+        3 * (height / objects.sizes[..., 1:2]).log(),
+        (foot * nearest).asinh() * (above <= 0),
         (miss / (_DIP_NOISE + 0.1 * above / nearest)).asinh(),
         (inner.cumsum(-1) - inner).log1p(),  # its rank in range: echoes hide what is behind them
         (half / window).expand_as(nearest),

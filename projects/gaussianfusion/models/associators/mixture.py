@@ -1,0 +1,58 @@
+"""A belief about an object's depth, with one hypothesis for each echo."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from gaussianfusion.models.structures import Truth, masked_mean
+
+COVERAGE, NORMAL_QUANTILE = 0.9, 1.645
+
+
+class Mixture(NamedTuple):
+    """Laplace densities over depth, each (B, K, H). Hypothesis 0 is "no echo"."""
+
+    log_weights: Tensor
+    depths: Tensor
+    scales: Tensor
+
+    def log_density(self, depths: Tensor) -> Tensor:
+        """At depths (B, K)."""
+        gaps = (depths[..., None] - self.depths).abs()
+        return (self.log_weights - gaps / self.scales - (2 * self.scales).log()).logsumexp(-1)
+
+    def median(self) -> Tensor:
+        """The index (B, K, 1) of the weighted median.
+
+        It is one of the hypotheses, where a mean would lie between a boat and the shore behind it.
+        """
+        order = self.depths.topk(self.depths.shape[-1], largest=False).indices
+        below = (self.log_weights.exp().gather(-1, order).cumsum(-1) < 0.5).sum(-1, keepdim=True)
+        return order.gather(-1, below.clamp(max=order.shape[-1] - 1))
+
+    def half_width(self, depths: Tensor) -> Tensor:
+        """Metres (B, K) to each side of `depths` that hold `COVERAGE` of the mass, by bisection."""
+        weights, gaps = self.log_weights.exp(), depths[..., None] - self.depths
+        width, factor = depths[..., None] * 0.1, 16.0
+        for _ in range(9):
+            ends = torch.stack([gaps + width, gaps - width]) / self.scales
+            below = ends.sign() * (1 - (-ends.abs()).exp()) / 2
+            enough = (weights * (below[0] - below[1])).sum(-1, keepdim=True) > COVERAGE
+            width, factor = torch.where(enough, width / factor, width * factor), factor**0.5
+        return width[..., 0]
+
+
+def pooled(mixtures: list[Mixture]) -> Mixture:
+    """The mean of several opinions on the same hypotheses. Each echo stays a hypothesis apart."""
+    log_weights, depths, scales = (torch.stack(field) for field in zip(*mixtures))
+    shares = log_weights.softmax(0)
+    mean = log_weights.logsumexp(0) - math.log(len(mixtures))
+    return Mixture(mean, (shares * depths).sum(0), (shares * scales).sum(0))
+
+
+def surprise(mixture: Mixture, truth: Truth) -> Tensor:
+    """The mean negative log-likelihood of the labels' log depths."""
+    wanted = truth.objects.depths
+    return -masked_mean(mixture.log_density(wanted) + wanted.log(), truth.has_3d)
