@@ -6,21 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from gaussianfusion.io.infos import read_frame_image
-from gaussianfusion.io.pinhole import pinhole_camera, pinhole_image
 from gaussianfusion.io.schema import CAMERA, RIGHT_CAMERA, Frame
 from gaussianfusion.machine import map_on_all_cores
 from gaussianfusion.stereo import surface
-from gaussianfusion.stereo.matching import Pair, reconstruct
+from gaussianfusion.stereo.matching import Pair, pinhole_pair, reconstruct
 
 
 def read_pair(root: Path, frame: Frame, width: int) -> Pair:
-    cameras = {CAMERA: frame["images"][CAMERA], RIGHT_CAMERA: frame["images"][RIGHT_CAMERA]}
-    left, right = (
-        pinhole_image(read_frame_image(root, frame, name), camera, width)
-        for name, camera in cameras.items()
-    )
-    matrices = [pinhole_camera(camera, width)[0] for camera in cameras.values()]
-    return Pair(left, right, matrices[0], matrices[1], np.array(cameras[RIGHT_CAMERA]["cam2front"]))
+    images = [read_frame_image(root, frame, name) for name in (CAMERA, RIGHT_CAMERA)]
+    left, right = frame["images"][CAMERA], frame["images"][RIGHT_CAMERA]
+    return pinhole_pair(images, [left, right], np.array(right["cam2front"]), width)
 
 
 def set_stereo_planes(root: Path, frames: list[Frame], segmenter: Path | None) -> Counter:

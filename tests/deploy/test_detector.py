@@ -175,6 +175,16 @@ def test_a_live_turn_is_de_skewed():
     assert point[[0, 1, 2, 4]] == pytest.approx([expected.imag, 2.6, expected.real, 1.5], abs=0.05)
 
 
+def test_a_live_turn_loses_its_backdrop_and_the_own_ship():
+    scan = np.full((513, 513), 20, np.uint8)
+    scan[56, 256] = scan[241, 256] = 255  # 400 m and 30 m ahead
+    camera, level = dict(cam2img=CAM2IMG, width=256), mount_pose([0, 0, 0], [0, 0, 0], CAMERA_AXES)
+    with pytest.raises(UserError, match="threshold 20"):
+        RadarImage(scan, 2.0).points(camera, level, np.zeros(4), 0)
+    turn = RadarImage(scan, 2.0, blind_range=40, threshold=20)
+    assert set(turn.points(camera, level, np.zeros(4), 0)[:, 2].round()) == {400}
+
+
 def test_bearings_are_from_the_bow_and_places_on_the_chart(detector):
     frame, cam2body = view(300), mount_pose([0, 0, 0], [30, 0, 0], CAMERA_AXES)
     cam2world = mount_pose([100, 200, 0], [90, 0, 0], np.eye(3)) @ cam2body

@@ -72,6 +72,46 @@ def test_a_sweep_survives_a_failed_run_and_skips_finished_ones(tiny, tmp_path, g
     assert "Frustum growth" in (tmp_path / "report.html").read_text()
 
 
+def test_the_narrower_options_win(tmp_path):
+    def options(*keys, value):
+        return dict.fromkeys(keys, value)
+
+    grid = dict(
+        configs=["centernet"],
+        options=options("b", "c", "d", value="grid"),
+        variants=dict(one=options("c", "d", value="variant")),
+    )
+    content = dict(options=options("a", "b", "c", "d", value="file"), grids=[grid])
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump(content))
+    (run,) = plan(read_sweep(tmp_path / "s.yaml"), dict(d="command"))
+    assert [run.cfg[key] for key in "abcd"] == ["file", "grid", "variant", "command"]
+
+
+def test_a_model_without_weights_or_a_head_is_only_tested(stereo, tmp_path, gfpp):
+    (tmp_path / "s.yaml").write_text("grids: [configs: [stereo_classical]]")
+    table = gfpp("sweep", tmp_path / "s.yaml", "--data", stereo, "--work-dir", tmp_path)
+    assert "| stereo_classical | 1 " in table and not list(tmp_path.rglob("*.pth"))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("grids: [configs: [small/water_segmenter]]", "finds no boxes"),
+        (
+            "grids: [configs: [small/centernet]]\nconditions: {a: {data_root: lost}}",
+            "lost: no such",
+        ),
+        (None, "thesis.yaml: No such file"),
+    ],
+)
+def test_mistakes_are_found_before_anything_trains(tiny, tmp_path, refused, text, words):
+    if text:
+        (tmp_path / "thesis.yaml").write_text(text)
+    run = "--data", tiny, "--work-dir", tmp_path / "runs"
+    assert words in refused("sweep", tmp_path / "thesis.yaml", *run)
+    assert not (tmp_path / "runs").exists()
+
+
 def test_an_interval_over_seeds_holds_their_spread():
     seeds = [dict(ATE=np.full(500, value)) for value in (1.0, 2.0, 6.0)]
     draws = over_seeds(seeds, "ATE", 0)

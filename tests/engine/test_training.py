@@ -102,6 +102,28 @@ def test_a_second_run_keeps_the_first_one_s_checkpoints(trained, tiny, tmp_path,
     assert kept.read_bytes() == (trained[1] / "best.pth").read_bytes()
 
 
+def test_a_resumed_run_keeps_its_length_and_another_folder_s_files(trained, tiny, tmp_path, gfpp):
+    config, run = trained
+    work = "--data", tiny, "--work-dir", tmp_path
+    own = Path(shutil.copy(config, tmp_path))
+    gfpp("train", own, *work, "--epochs", 1)
+    gfpp("train", own, *work, "--resume")
+    assert read_checkpoint(tmp_path / "last.pth")["meta"]["epoch"] == 1
+    assert own.read_bytes() == config.read_bytes()
+
+    before = (tmp_path / "best.pth").read_bytes()
+    gfpp("train", config, *work, "--resume", run / "last.pth")
+    assert [path.read_bytes() for path in tmp_path.glob("*/earlier_best.pth")] == [before]
+    assert read_checkpoint(tmp_path / "best.pth")["meta"]["epoch"] > 1
+    assert [p.read_bytes() for p in tmp_path.glob(f"*/earlier_{own.name}")] == [config.read_bytes()]
+
+
+def test_a_config_s_missing_module_is_named(tiny, tmp_path, refused):
+    (tmp_path / "mine.py").write_text("custom_imports = dict(imports=['not_on_the_path'])")
+    message = refused("train", tmp_path / "mine.py", "--data", tiny)
+    assert "not_on_the_path" in message and "PYTHONPATH" in message
+
+
 def test_a_nan_loss_stops_the_run(trained, tiny, tmp_path, refused):
     options = "--cfg-options", "optim_wrapper.optimizer.lr=1e30"
     assert "NaN" in refused("train", trained[0], "--data", tiny, "--work-dir", tmp_path, *options)

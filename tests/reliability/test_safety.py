@@ -22,7 +22,7 @@ from gaussianfusion.io.files import write_array
 from gaussianfusion.io.infos import read_infos, write_infos
 from gaussianfusion.io.label_sets import read_folder
 from helpers import Bomb
-from workboat import workboat, write_nmea
+from workboat import sentence, workboat, write_nmea
 
 
 class Killed(BaseException):
@@ -53,6 +53,17 @@ def test_splits_change_all_together_wherever_the_writing_stops(tiny, tmp_path, m
                 write_infos(tmp_path, metainfo, new)
         outcomes.add(tuple((split, len(part)) for split, part in read_folder(tmp_path)[1].items()))
     assert outcomes == {(("test", 2), ("train", 4)), (("train", 1), ("val", 5))}
+
+
+def test_a_small_array_that_does_not_fit_is_not_taken_as_written(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            write_array(tmp_path / "points.npy", np.ones((60, 8), np.float32))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
 
 
 def test_no_command_runs_code_from_infos_or_checkpoints(tiny, trained, stereo, tmp_path, refused):
@@ -134,6 +145,7 @@ def test_limits_hold_under_a_cap_on_memory(tmp_path):
 def test_outputs_replace_earlier_ones_but_never_a_recording(trained, tiny, tmp_path, gfpp, refused):
     workboat(tmp_path, "points", film=True)
     write_nmea(tmp_path)
+    (tmp_path / "arpa.log").write_text(sentence("RATTM,00,1.0,90.0,T,0,0,T,,,N,,T,,120000,A"))
     before = {path: path.read_bytes() for path in tmp_path.glob("*.*")}
     targets = tmp_path / "targets.jsonl"
     predict = "predict", trained[0], trained[1] / "best.pth", "--data", tiny, "--out", targets
@@ -144,7 +156,12 @@ def test_outputs_replace_earlier_ones_but_never_a_recording(trained, tiny, tmp_p
         origin=[54, 10], own_ship=dict(north=0, east=0, heading=0), targets=[dict(north=90, east=0)]
     )
     targets.write_text("\n".join(json.dumps(dict(line, time=time)) for time in range(5)))
-    for option, name in (("--nmea", "nmea.log"), ("--geojson", "rig.json"), ("--out", "radar.csv")):
+    for option, name in (
+        ("--nmea", "nmea.log"),
+        ("--nmea", "arpa.log"),
+        ("--geojson", "rig.json"),
+        ("--out", "radar.csv"),
+    ):
         assert name in refused("track", targets, option, tmp_path / name)
     for _ in range(2):
         gfpp("track", targets, "--nmea", tmp_path / "tracks.nmea", "--own-ship")

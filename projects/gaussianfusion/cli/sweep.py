@@ -11,7 +11,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help="a YAML file, or a packaged name such as thesis")
     add("--data", type=Path, metavar="DIR")
-    add("--work-dir", type=Path, metavar="W", help="default: work_dirs/<file>")
+    add("--work-dir", type=Path, metavar="W", help="default: work_dirs/<file>[_<overlay>][_small]")
     add("--small", action="store_true", help="take each config from small/")
     add("--overlay", metavar="NAME", help="settings to lay over each config: thesis, or a file")
     add("--seeds", nargs="+", type=options.whole, metavar="S", help="for grids that name none")
@@ -27,8 +27,10 @@ def run(args: argparse.Namespace) -> str:
     sweep = read_sweep(args.file)
     for key in ("data", "work_dir", "small", "overlay", "seeds"):
         setattr(sweep, key, getattr(args, key) or getattr(sweep, key))
-    sweep.options.update(options.cfg_options(args))
-    runs, out = plan(sweep), Path(sweep.work_dir or ".")
+    # Each form of a sweep has its own folder, so that none replaces another's runs.
+    parts = [Path(part).stem for part in (args.file, args.overlay, "small" * args.small) if part]
+    out = sweep.work_dir = sweep.work_dir or Path("work_dirs", "_".join(parts))
+    runs = plan(sweep, options.cfg_options(args))
     failed = [run.folder for run in execute(runs, sweep, args.jobs)]
     finished = [run for run in runs if run.folder not in failed]
     table = summarise(finished, sweep, out) if finished else ""

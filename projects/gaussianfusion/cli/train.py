@@ -30,5 +30,6 @@ def run(args: argparse.Namespace) -> Path:
     if args.pretrained_2d:
         cfg.pretrained_2d = args.pretrained_2d
     if args.resume is not None:
-        cfg.resume, cfg.load_from = True, None if args.resume == "auto" else args.resume
+        chosen = args.epochs or "train_cfg.max_epochs" in options.cfg_options(args)
+        launch.continue_from(cfg, None if args.resume == "auto" else args.resume, not chosen)
     return launch.train(cfg)

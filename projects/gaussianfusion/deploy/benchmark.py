@@ -18,11 +18,11 @@ from pycocotools.cocoeval import COCOeval
 from tqdm import tqdm
 
 from gaussianfusion.deploy import workloads
+from gaussianfusion.deploy.baseline import PlainBaseline
 from gaussianfusion.deploy.detector import Detector
 from gaussianfusion.deploy.export import export
 from gaussianfusion.deploy.torch_backend import TorchBackend
 from gaussianfusion.deploy.workloads import ECHOES, HEIGHT, WIDTH, network_inputs, random_model
-from gaussianfusion.engine.baseline import PlainBaseline
 from gaussianfusion.engine.config import read_config
 from gaussianfusion.engine.fitting import fit_to_data
 from gaussianfusion.engine.runner import MaritimeRunner

@@ -14,15 +14,14 @@ from gaussianfusion.deploy.views import RightView, View, checked_camera, checked
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.poses import CAMERA_AXES, mount_pose
 from gaussianfusion.io import schema
+from gaussianfusion.io.detections import range_sources, to_original
 from gaussianfusion.io.infos import MAX_ECHOES
 from gaussianfusion.io.pinhole import (
     PADDING,
     padded_size,
     pinhole_camera,
     pinhole_image,
-    range_sources,
     scaled_width,
-    to_original,
 )
 from gaussianfusion.machine import one_blas_thread
 from gaussianfusion.radar import deskew

@@ -12,13 +12,13 @@ from gaussianfusion.deploy.torch_backend import TorchBackend
 from gaussianfusion.engine.building import build_detector, columns_read, needs_training
 from gaussianfusion.engine.config import read_config
 from gaussianfusion.errors import UserError
+from gaussianfusion.io.results import DEFAULT_THRESHOLD
 from gaussianfusion.io.schema import POHANG_RADAR_RANGE, Metainfo, class_names, make_metainfo
 from gaussianfusion.machine import find_device
 from gaussianfusion.models import checkpoints
 from gaussianfusion.models.detector import FusionDetector
 from gaussianfusion.stock.settings import fill_settings, trained_priors
 
-_DEFAULT_THRESHOLD = 0.3
 PLAIN_METAINFO = make_metainfo("none", ["obstacle"], list("xyz"), POHANG_RADAR_RANGE)
 
 
@@ -34,7 +34,7 @@ def build_model(
         columns_read=columns_read(model),
         input_width=cfg.input_width,
         input_focal=cfg.input_focal,
-        threshold=threshold if threshold and math.isfinite(threshold) else _DEFAULT_THRESHOLD,
+        threshold=threshold if threshold and math.isfinite(threshold) else DEFAULT_THRESHOLD,
         stereo=getattr(model, "needs_right_image", False),
     )
     return model, card
@@ -44,11 +44,9 @@ def load_model(config: str | Path, checkpoint: Path | None) -> tuple[Any, Card]:
     """Only a model without weights goes without a checkpoint."""
     cfg = read_config(config)
     if checkpoint is None:
-        fill_settings(cfg.model, lambda: 1, lambda: dict(base_depth=None, base_dims=None))
-        model, card = build_model(cfg, PLAIN_METAINFO)
-        if needs_training(model):
+        if needs_training(cfg.model):
             raise UserError(f"{config}: needs its checkpoint. Name the best.pth of its run.")
-        return model, card
+        return build_model(cfg, PLAIN_METAINFO)
     content = checkpoints.read_checkpoint(checkpoint)
     if "meta" not in content:
         raise UserError(

@@ -13,7 +13,7 @@ from gaussianfusion.geometry.poses import UP_AXES, mount_pose, pose_matrix
 from gaussianfusion.geometry.trajectory import Trajectory
 from gaussianfusion.io.schema import Image
 from gaussianfusion.radar import deskew
-from gaussianfusion.radar.extraction import Echoes
+from gaussianfusion.radar.extraction import BLIND_RANGE, Echoes
 from gaussianfusion.radar.turns import Extraction, Sweep, Turn, image_echoes
 
 _NEAR = 100.0  # metres within which the ship's own way can bring any echo into view
@@ -36,6 +36,9 @@ class RadarImage:
     speed: float = 0.0  # the ship's, m/s ahead
     turn_rate: float = 0.0  # the ship's, degrees a second to starboard
     camera_height: float = 2.6  # metres above the water, for frames without a water plane
+    # As `gfpp convert` had them, in --blind-range and --radar-threshold.
+    blind_range: float = BLIND_RANGE
+    threshold: int = 0
 
     @functools.cached_property
     def _echoes(self) -> Echoes:
@@ -50,7 +53,9 @@ class RadarImage:
         turn = Turn(
             Path("The radar image"), Sweep.steady(0, 0), None, self.metres_per_pixel, self.polar
         )
-        return image_echoes(self.image, turn, Extraction())
+        return image_echoes(
+            self.image, turn, Extraction(blind=self.blind_range, threshold=self.threshold)
+        )
 
     def points(
         self, camera: Image, cam2body: np.ndarray, water_plane: np.ndarray, age: float

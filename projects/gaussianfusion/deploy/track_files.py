@@ -1,14 +1,15 @@
 """`gfpp track`: a file of targets to tracks, in each of the forms asked for."""
 
 import json
-import re
 import socket
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TextIO
 from urllib.parse import urlsplit
 
+import pynmea2
 from tqdm import tqdm
 
 from gaussianfusion.deploy import charts
@@ -18,15 +19,23 @@ from gaussianfusion.io.files import atomic_text
 from gaussianfusion.io.target_lines import format_line, read_lines
 
 _MAX_PAUSE = 10.0
-_OUR_SENTENCES = {b"RATTM", b"GPRMC", b"HEHDT"}
+# A radar's own log has the same sentences as ours, so a file of ours starts with a private one.
+_OUR_MARK = pynmea2.ProprietarySentence("GFP", ["P", "TRACKS"]).render(newline=True)
+
+
+def _nmea_file(path: Path, stack: ExitStack) -> TextIO:
+    if path.exists() and not path.is_file():  # a serial port or a pipe
+        return stack.enter_context(path.open("w", buffering=1, newline=""))
+    if path.exists() and not _OUR_MARK.encode().startswith(path.read_bytes()[: len(_OUR_MARK)]):
+        raise UserError(f"{path}: exists, and may be a recording. Name another file.")
+    file = stack.enter_context(atomic_text(path))
+    file.write(_OUR_MARK)
+    return file
 
 
 def _nmea_sink(address: str, stack: ExitStack) -> Callable[[str], object]:
     if "://" not in address:
-        earlier = Path(address).read_bytes() if Path(address).is_file() else b""
-        if earlier and not {b"RATTM"} <= set(re.findall(rb"[$!](\w*)", earlier)) <= _OUR_SENTENCES:
-            raise UserError(f"{address}: exists, and may be a recording. Name another file.")
-        return stack.enter_context(atomic_text(Path(address))).write
+        return _nmea_file(Path(address), stack).write
     try:
         url = urlsplit(address)
         if url.scheme != "udp" or not url.hostname or not url.port:

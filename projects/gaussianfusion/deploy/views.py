@@ -55,7 +55,7 @@ def checked_camera(
     if distortion is not None:
         given["distortion"] = np.ravel(distortion).tolist()
     camera = validate(_CAMERA, given, Path("The camera"))
-    schema.check_centre(camera, "The camera")
+    schema.check_lens(camera, "The camera")
     return to_bgr(image), camera
 
 

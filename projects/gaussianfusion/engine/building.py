@@ -9,10 +9,15 @@ from torch import nn
 from gaussianfusion.io.schema import Metainfo
 
 
-def build_detector(config: dict, metainfo: Metainfo) -> nn.Module:
+def _model_class(config: dict) -> type | None:
     with DefaultScope.overwrite_default_scope("mmdet3d"):
-        kind = MODELS.get(config["type"]) if isinstance(config["type"], str) else config["type"]
-        wanted = kind is not None and "metainfo" in inspect.signature(kind).parameters
+        return MODELS.get(config["type"]) if isinstance(config["type"], str) else config["type"]
+
+
+def build_detector(config: dict, metainfo: Metainfo) -> nn.Module:
+    kind = _model_class(config)
+    wanted = kind is not None and "metainfo" in inspect.signature(kind).parameters
+    with DefaultScope.overwrite_default_scope("mmdet3d"):
         return MODELS.build(dict(config, metainfo=metainfo) if wanted else config)
 
 
@@ -21,8 +26,9 @@ def columns_read(model: nn.Module) -> int:
     return max(getattr(part, "last_column", -1) for part in model.modules()) + 1
 
 
-def needs_training(model: nn.Module) -> bool:
-    return next(model.parameters(), None) is not None
+def needs_training(config: dict) -> bool:
+    """Whether a model has weights. A class that has none says so in `has_weights`."""
+    return getattr(_model_class(config), "has_weights", True)
 
 
 def drop_pretraining(config: dict) -> None:

@@ -29,6 +29,11 @@ def read_config(name: str | Path, options: dict | None = None) -> Config:
         cfg.merge_from_dict(options or {})
     except (OSError, SyntaxError, NameError, TypeError, KeyError) as error:
         raise UserError(f"{path}: not a usable config ({error}). Correct it.") from None
+    except ImportError as error:
+        raise UserError(
+            f"{path}: {error.__context__ or error}. Install that module, or put its folder on "
+            "PYTHONPATH."
+        ) from None
     if "model" not in cfg:
         raise UserError(f"{path}: the config has no model. Start from a packaged one.")
     small = "small_" if path.resolve().parent.name == "small" else ""

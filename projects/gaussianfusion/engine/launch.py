@@ -1,5 +1,6 @@
 """A config in, a finished run out."""
 
+import sys
 from pathlib import Path
 
 from mmdet3d.registry import RUNNERS
@@ -7,8 +8,9 @@ from mmengine.config import Config
 from mmengine.runner import Runner
 from mmengine.utils import import_modules_from_strings
 
-from gaussianfusion.engine.runner import BEST
+from gaussianfusion.engine.runner import BEST, LAST
 from gaussianfusion.io.files import read_json
+from gaussianfusion.models.checkpoints import read_checkpoint
 
 
 def _runner(cfg: Config) -> Runner:
@@ -21,6 +23,17 @@ def train(cfg: Config) -> Path:
     """Train, and return the best checkpoint."""
     _runner(cfg).train()
     return Path(cfg.work_dir, BEST)
+
+
+def continue_from(cfg: Config, checkpoint: str | None, keep_length: bool) -> None:
+    """Set a config to resume, by default from its own last.pth, and for as many epochs as then."""
+    cfg.resume, cfg.load_from = True, checkpoint
+    path = Path(checkpoint or Path(cfg.work_dir, LAST))
+    if not checkpoint and not path.exists():
+        print(f"There is no {path} yet, so the run starts afresh", file=sys.stderr)
+    elif keep_length:
+        meta = read_checkpoint(path).get("meta", {})
+        cfg.train_cfg.max_epochs = meta.get("max_epochs", cfg.train_cfg.max_epochs)
 
 
 def test(cfg: Config, checkpoint: Path | None) -> dict:

@@ -3,12 +3,12 @@
 import copy
 import functools
 import logging
-import os
 import shutil
 import warnings
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import torch
 from mmdet3d.registry import RUNNERS
@@ -99,7 +99,7 @@ class MaritimeRunner(Runner):
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
-        if not needs_training(model):
+        if not needs_training(self.cfg.model):
             return model
         if self.distributed and not torch.cuda.is_available():
             return MMDistributedDataParallel(
@@ -110,7 +110,7 @@ class MaritimeRunner(Runner):
     @staticmethod
     def build_dataloader(dataloader: Any, *args: Any, **kwargs: Any) -> DataLoader:
         if isinstance(dataloader, dict):
-            workers = min(dataloader.get("num_workers", 0), (os.cpu_count() or 1) - 1)
+            workers = min(dataloader.get("num_workers", 0), joblib.cpu_count() - 1)
             dataloader = dict(dataloader, num_workers=workers)
         loader = Runner.build_dataloader(dataloader, *args, **kwargs)
         # mmengine seeds workers alike in every epoch. torch's own seeding follows the epoch's.
@@ -137,7 +137,7 @@ class MaritimeRunner(Runner):
         return super().build_param_scheduler(scheduler)
 
     def train(self) -> nn.Module:
-        if not needs_training(self.detector):
+        if not needs_training(self.cfg.model):
             raise UserError("This model has no weights to train. Run `gfpp test` or `predict`.")
         root = Path(self.cfg.data_root)
         names = {"train", "val", "test"}.intersection(list_splits(root))
@@ -148,7 +148,7 @@ class MaritimeRunner(Runner):
             shutil.rmtree(image_cache(self.work_dir), ignore_errors=True)
 
     def test(self) -> dict:
-        if self._load_from is None and needs_training(self.detector):
+        if self._load_from is None and needs_training(self.cfg.model):
             raise UserError("This model needs its checkpoint. Name the best.pth of its run.")
         return super().test()
 
@@ -177,18 +177,30 @@ class MaritimeRunner(Runner):
         elif getattr(detector.backbone, "pretrained", False):
             self.progress["pretrained"] = ["backbone"]
 
+    def _resumes_in_place(self) -> bool:
+        source = Path(self._load_from or "").resolve()
+        return self._resume and source.parent == Path(self.work_dir).resolve()
+
+    def _set_aside(self, path: Path) -> None:
+        moved = path.rename(Path(self.log_dir, f"earlier_{path.name}"))
+        self.logger.warning(f"An earlier run's {path.name} is now {moved}")
+
     def claim_work_dir(self) -> None:
-        """Move checkpoints that a fresh run would replace into its log folder; save its config."""
-        # In this order, so that a kill between the two leaves nothing to resume without its best.
-        for path in (Path(self.work_dir, name) for name in (LAST, BEST)):
-            for scrap in path.parent.glob(f".*.{path.name}"):
-                scrap.unlink(missing_ok=True)
-            if is_main_process() and not self._resume and path.exists():
-                moved = path.rename(Path(self.log_dir, f"earlier_{path.name}"))
-                self.logger.warning(f"An earlier run's {path.name} is now {moved}")
+        """Move what this run would replace into its log folder, and save its config."""
         if is_main_process():
-            name = Path(self._given.filename or "config").with_suffix(".py").name
-            write_text(Path(self.work_dir, name), self._given.pretty_text)
+            # In this order, so that a kill between them leaves nothing to resume without its best.
+            for path in (Path(self.work_dir, name) for name in (LAST, BEST)):
+                for scrap in path.parent.glob(f".*.{path.name}"):
+                    scrap.unlink()
+                if path.exists() and not self._resumes_in_place():
+                    self._set_aside(path)
+            source, text = Path(self._given.filename or "config"), self._given.pretty_text
+            path = Path(self.work_dir, source.with_suffix(".py").name)
+            if path.resolve() == source.resolve():
+                path = path.with_stem(f"{path.stem}_as_run")
+            if path.exists() and path.read_bytes() != text.encode():
+                self._set_aside(path)
+            write_text(path, text)
         barrier()
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
@@ -212,6 +224,8 @@ class MaritimeRunner(Runner):
         self.train_loop._epoch = meta["epoch"]
         self.train_loop._iter = meta["epoch"] * len(self.train_dataloader)
         self.progress = meta["progress"]
+        if not self._resumes_in_place():  # The weights that had that score are not here.
+            self.progress.update(best_score=None, stale=0)
         self._seed = self.train_dataloader.sampler.seed = meta["seed"]
         # Replaying the schedule, not restoring it, lets a resumed run have more epochs.
         with warnings.catch_warnings():
@@ -223,7 +237,7 @@ class MaritimeRunner(Runner):
         self.optim_wrapper.load_state_dict(content["optimizer"])
         for group, rate in zip(self.optim_wrapper.optimizer.param_groups, rates):
             group["lr"] = rate
-        self.logger.info(f"Resumed from {filename} after epoch {self.epoch}")
+        self.logger.info(f"Resumed from {filename} after epoch {self.epoch} of {self.max_epochs}")
 
     def save_checkpoint(
         self, out_dir: str, filename: str, *args: Any, save_optimizer: bool = True, **kwargs: Any
@@ -232,6 +246,7 @@ class MaritimeRunner(Runner):
             return
         meta = dict(
             epoch=self.iter // len(self.train_dataloader),
+            max_epochs=self.max_epochs,
             seed=self.seed,
             dataset_meta=self.metainfo,
             model=self.cfg.model,

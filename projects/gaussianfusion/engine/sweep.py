@@ -8,11 +8,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import joblib
 import torch
 from mmengine.config import Config
 from tqdm import tqdm
 
 from gaussianfusion.engine import launch
+from gaussianfusion.engine.building import needs_training
 from gaussianfusion.engine.runner import BEST, LAST
 from gaussianfusion.engine.sweep_file import Run, Sweep
 from gaussianfusion.io.files import read_text, write_text
@@ -21,13 +23,16 @@ from gaussianfusion.machine import tune_process
 
 LOG = "sweep.log"
 _STARTED, _FINISHED = ".started", ".finished"
+_STARTS, _MODEL_STARTS = ("load_from", "pretrained_2d"), ("checkpoint", "segmenter")
 
 
 def _stamp(cfg: Config, *splits: str) -> str:
-    """Changes with the settings or the labels, so that a stale result is not taken as finished."""
+    """Changes with settings, labels or starting weights: a stale result is not a finished one."""
     settings = {key: value for key, value in cfg.to_dict().items() if key != "work_dir"}
     digest = hashlib.sha256(repr(settings).encode())
-    for path in (infos_path(Path(cfg.data_root), split) for split in splits):
+    starts = *map(cfg.get, _STARTS), *map(cfg.model.get, _MODEL_STARTS)
+    paths = [infos_path(Path(cfg.data_root), split) for split in splits]
+    for path in paths + [Path(start) for start in starts if start]:
         digest.update(path.read_bytes() if path.exists() else b"")
     return digest.hexdigest()
 
@@ -40,7 +45,8 @@ def _stages(run: Run, sweep: Sweep) -> list[tuple[Config, str]]:
     """Training and then each test, with their stamps."""
     trained = _stamp(run.cfg, "train", "val")
     tests = [run.under(*condition) for condition in sweep.conditions.items()]
-    return [(run.cfg, trained), *((cfg, trained + _stamp(cfg, cfg.test_split)) for cfg in tests)]
+    stages = [(cfg, trained + _stamp(cfg, cfg.test_split)) for cfg in tests]
+    return [(run.cfg, trained), *stages] if needs_training(run.cfg.model) else stages
 
 
 def is_finished(run: Run, sweep: Sweep) -> bool:
@@ -62,7 +68,7 @@ def _work(run: Run, sweep: Sweep, gpu: int | None, threads: int) -> None:
             continue
         (folder / _FINISHED).unlink(missing_ok=True)
         if cfg is not run.cfg:
-            launch.test(cfg, run.folder / BEST)
+            launch.test(cfg, run.folder / BEST if needs_training(cfg.model) else None)
         else:
             if (folder / LAST).exists() and _marked(folder / _STARTED, stamp):
                 cfg = Config(dict(cfg.to_dict(), resume=True, load_from=str(folder / LAST)))
@@ -75,12 +81,12 @@ def _work(run: Run, sweep: Sweep, gpu: int | None, threads: int) -> None:
 
 def execute(runs: list[Run], sweep: Sweep, jobs: int | None = None) -> list[Run]:
     """Do what is left of the runs, `jobs` at a time (one for each GPU), and return the failed."""
-    for root in {run.cfg.data_root for run in runs}:
+    for root in {cfg.data_root for run in runs for cfg, _ in _stages(run, sweep)}:
         list_splits(Path(root))
     pending = [run for run in runs if not is_finished(run, sweep)]
     gpus = torch.cuda.device_count()
     jobs = jobs or max(1, gpus)
-    threads = max(1, (os.cpu_count() or 1) // jobs)
+    threads = max(1, joblib.cpu_count() // jobs)
     places: queue.Queue[int | None] = queue.Queue()
     for slot in range(jobs):
         places.put(slot % gpus if gpus else None)

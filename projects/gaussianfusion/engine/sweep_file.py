@@ -28,7 +28,7 @@ class Grid(BaseModel):
 
 
 class Sweep(BaseModel):
-    """docs/sweeps.md explains the fields."""
+    """docs/training.md explains the fields."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -53,12 +53,14 @@ class Run(NamedTuple):
         """The config that tests this run under one condition."""
         cfg = copy.deepcopy(self.cfg)
         cfg.merge_from_dict({**options, "work_dir": str(self.folder / condition)})
+        cfg.test_width = options.get("input_width", cfg.test_width)
         return cfg
 
 
 def read_sweep(name: str) -> Sweep:
     """From a path, or the name of a packaged sweep."""
-    packaged = PACKAGED / "sweeps" / f"{Path(name).stem}.yaml"
+    short = Path(name).as_posix().removeprefix("configs/sweeps/")
+    packaged = (PACKAGED / "sweeps" / short).with_suffix(".yaml")
     path = packaged if packaged.exists() and not Path(name).is_file() else Path(name)
     try:
         content = yaml.load(read_text(path), _Loader)
@@ -66,9 +68,7 @@ def read_sweep(name: str) -> Sweep:
         raise UserError(
             f"{path}: not valid YAML ({' '.join(str(error).split())}). Correct it."
         ) from None
-    sweep = validate(TypeAdapter(Sweep), content, path)
-    sweep.work_dir = sweep.work_dir or Path("work_dirs", path.stem)
-    return sweep
+    return validate(TypeAdapter(Sweep), content, path)
 
 
 class _Loader(yaml.SafeLoader):
@@ -80,10 +80,14 @@ _Loader.add_implicit_resolver(
 )
 
 
-def plan(sweep: Sweep) -> list[Run]:
-    """Every run of the sweep. A setting is named `<config>` or `<config>.<variant>`."""
+def plan(sweep: Sweep, overrides: Options | None = None) -> list[Run]:
+    """Every run of the sweep. A setting is named `<config>` or `<config>.<variant>`.
+
+    The narrower options win: a variant's over its grid's, and those over the file's. `overrides`
+    win over all.
+    """
     runs: dict[Path, Run] = {}
-    overlay = {}
+    overlay, data = {}, dict(data_root=str(sweep.data)) if sweep.data else {}
     if sweep.overlay:
         name = sweep.overlay if Path(sweep.overlay).is_file() else f"_base_/{sweep.overlay}"
         path = find_config(name)
@@ -92,10 +96,10 @@ def plan(sweep: Sweep) -> list[Run]:
     for grid in sweep.grids:
         for config, (variant, options) in itertools.product(grid.configs, grid.variants.items()):
             base = read_config(f"small/{config}" if sweep.small else config)
-            for layer in (overlay, grid.options, options, sweep.options):
+            for layer in (overlay, sweep.options, data, grid.options, options, overrides or {}):
                 base.merge_from_dict(copy.deepcopy(layer))
-            if sweep.data and "data_root" not in {**grid.options, **options}:
-                base.data_root = str(sweep.data)
+            if base.test_evaluator.type != "MaritimeMetric":
+                raise UserError(f"{config}: finds no boxes to compare. Leave it out of the sweep.")
             setting = Path(config).stem + ("" if variant == "default" else f".{variant}")
             for seed in grid.seeds or sweep.seeds:
                 folder = Path(sweep.work_dir or ".", setting, f"seed{seed}")

@@ -138,7 +138,7 @@ def _frustum_growth(runs: list[Run], reach: float) -> list[page.Section]:
     depths = torch.linspace(0, reach, 100)
     growth: dict[str, tuple] = {}
     for run in runs:
-        if policy := run.cfg.model.bbox_head.get("associator", {}).get("frustum"):
+        if policy := run.cfg.model.get("bbox_head", {}).get("associator", {}).get("frustum"):
             name = " ".join(f"{key}={value}" for key, value in policy.items() if key != "type")
             growth[name] = TASK_UTILS.build(
                 policy, default_args=dict(_scope_="mmdet3d")

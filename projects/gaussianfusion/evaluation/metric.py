@@ -12,9 +12,9 @@ from gaussianfusion.evaluation.nuscenes import submit
 from gaussianfusion.evaluation.report import write_pictures, write_report
 from gaussianfusion.evaluation.scoring import evaluate
 from gaussianfusion.io.benchmark import Annotation, make_annotation, to_benchmark
+from gaussianfusion.io.detections import range_sources, to_original
 from gaussianfusion.io.files import write_json
 from gaussianfusion.io.infos import read_infos
-from gaussianfusion.io.pinhole import range_sources, to_original
 
 _LOGGED = (
     "mAP",

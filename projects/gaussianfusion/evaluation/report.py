@@ -9,12 +9,12 @@ from gaussianfusion.evaluation.resampling import RECALLS
 from gaussianfusion.evaluation.scoring import BANDS, ERRORS, THRESHOLDS, Evaluation
 from gaussianfusion.io.benchmark import Annotation, by_image
 from gaussianfusion.io.images import write_image
+from gaussianfusion.io.results import DEFAULT_THRESHOLD
 from gaussianfusion.io.schema import CAMERA, Infos
 from gaussianfusion.visualization import page, plots
 from gaussianfusion.visualization.overlay import LEGEND, draw_frame, picture_name
 
 MAX_FRAMES = 24
-_DEFAULT_THRESHOLD = 0.3
 _ROWS = {
     "mAP": "2D average precision, IoU 0.50 to 0.95",
     "AP50": "2D average precision, IoU 0.50",
@@ -36,7 +36,7 @@ _ROWS = {
 
 
 def _threshold(evaluation: Evaluation) -> float:
-    return evaluation.metrics["F1_threshold"] or _DEFAULT_THRESHOLD
+    return evaluation.metrics["F1_threshold"] or DEFAULT_THRESHOLD
 
 
 def _shown(results: list[Annotation], evaluation: Evaluation) -> dict[int, list[Annotation]]:

@@ -84,8 +84,10 @@ def write_json(path: Path, content: object, indent: int | None = None) -> None:
 
 
 def write_array(path: Path, array: np.ndarray) -> None:
-    with atomic_path(path) as scratch:
-        np.save(scratch, array)
+    # Through memory, because NumPy misses a full disk when a small array's buffer is flushed.
+    stream = io.BytesIO()
+    np.save(stream, array)
+    write_bytes(path, stream.getvalue())
 
 
 def read_bytes(path: Path) -> bytes:

@@ -1,12 +1,11 @@
-"""Original images to the pinhole images that models see, and detections back again."""
+"""Original images to the pinhole images that models see."""
 
 import functools
 
 import cv2
 import numpy as np
 
-from gaussianfusion.geometry.boxes import box_area, clip_boxes
-from gaussianfusion.geometry.camera import boxes_from_pinhole, resize_matrix
+from gaussianfusion.geometry.camera import resize_matrix
 from gaussianfusion.io.schema import Image
 
 SIZE_DIVISOR, PADDING = 32, 114
@@ -51,26 +50,3 @@ def pinhole_image(image: np.ndarray, camera: Image, width: int) -> np.ndarray:
         return image
     whole, fraction = _lens_maps(tuple(cam2img.flat), tuple(camera["distortion"]), size)
     return cv2.remap(image, whole, fraction, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-
-
-def range_sources(found: dict[str, np.ndarray]) -> list[str]:
-    """What ranged each of one frame's detections."""
-    sources = np.full(len(found["scores"]), "camera", object)
-    for sensor in ("radar", "stereo"):
-        sources[found.get(f"{sensor}_ranged", [])] = sensor
-    return sources.tolist()
-
-
-def to_original(
-    found: dict[str, np.ndarray], camera: Image, cam2img: np.ndarray, shape: tuple[int, ...]
-) -> dict[str, np.ndarray]:
-    """One frame's detections (K, ...) without padding, and with their 2D boxes in original pixels.
-
-    `cam2img` and `shape` (height, width) are those of the pinhole image.
-    """
-    # Clipped first, because a lens model folds back on itself far outside the image.
-    boxes = np.clip(found["boxes"], -1, [shape[1] + 1, shape[0] + 1] * 2)
-    boxes = boxes_from_pinhole(boxes, camera["cam2img"], camera.get("distortion"), cam2img)
-    boxes = clip_boxes(boxes, camera["width"], camera["height"]).astype(np.float32)
-    keep = (found["scores"] > 0) & (box_area(boxes) > 0)
-    return {name: value[keep] for name, value in dict(found, boxes=boxes).items()}

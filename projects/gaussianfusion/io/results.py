@@ -17,6 +17,9 @@ from gaussianfusion.io.benchmark import (
 from gaussianfusion.io.files import read_json, validate
 from gaussianfusion.io.frame_index import image_key
 
+DEFAULT_THRESHOLD = 0.3
+"""The least score that is shown, where no validation has chosen one."""
+
 
 def _scored(annotation: Annotation) -> Annotation:
     if "score" not in annotation:

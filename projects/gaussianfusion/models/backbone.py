@@ -1,6 +1,7 @@
 """Any timm backbone, by name."""
 
 import logging
+import textwrap
 from typing import cast
 
 import timm
@@ -47,8 +48,8 @@ class TimmBackbone(BaseModule):
         except Exception as error:  # The hub's client has many kinds of failure.
             raise UserError(
                 f"The pretrained weights of {self.name} could not be had "
-                f"({type(error).__name__}). Check the connection to huggingface.co, or train "
-                "from random weights with --no-pretrained."
+                f"({textwrap.shorten(repr(error), 200)}). Check the connection to huggingface.co, "
+                "or train from random weights with --no-pretrained."
             ) from None
         self.net.load_state_dict(source.state_dict())
 

@@ -9,7 +9,7 @@ from mmdet3d.structures import CameraInstance3DBoxes, Det3DDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
-from gaussianfusion.io.pinhole import to_original
+from gaussianfusion.io.detections import to_original
 from gaussianfusion.io.schema import Metainfo
 from gaussianfusion.models.preprocessor import batch_scene, batch_truth
 from gaussianfusion.models.structures import Scene

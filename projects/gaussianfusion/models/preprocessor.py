@@ -22,15 +22,22 @@ def pad_rows(rows: list[Tensor], fill: float = 0, limit: int | None = None) -> T
 
 
 def _present(rows: list[Tensor], limit: int | None = None) -> Tensor:
-    return pad_rows([torch.ones(len(row), dtype=torch.bool) for row in rows], limit=limit)
+    return pad_rows([row.new_ones(len(row), dtype=torch.bool) for row in rows], limit=limit)
 
 
 def batch_scene(radar: list[Tensor], samples: list[Det3DDataSample]) -> Scene:
-    def stack(key: str) -> Tensor:
-        return torch.from_numpy(np.array([sample.get(key) for sample in samples], np.float32))
+    """On the radar's device. Stock samples may have a 4 x 4 `cam2img`, and no water plane."""
 
-    size = stack("img_shape").flip(-1)
-    return Scene(pad_rows(radar), _present(radar), stack("cam2img"), stack("water_plane"), size)
+    def stack(rows: list) -> Tensor:
+        return radar[0].new_tensor(np.array(rows))
+
+    return Scene(
+        pad_rows(radar),
+        _present(radar),
+        stack([np.array(sample.cam2img)[:3, :3] for sample in samples]),
+        stack([sample.get("water_plane", np.zeros(4)) for sample in samples]),
+        stack([sample.img_shape[1::-1] for sample in samples]),
+    )
 
 
 def batch_truth(samples: list[Det3DDataSample], scene: Scene) -> Truth:

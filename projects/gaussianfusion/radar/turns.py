@@ -72,16 +72,9 @@ class Extraction:
 def read_turn(turn: Turn, settings: Extraction) -> Echoes:
     """A turn's echoes. Bearings are from the bow, or from north if the turn is north-up."""
     if turn.path.suffix.lower() not in IMAGE_SUFFIXES:
-        return Echoes.from_points(*_read_points(turn.path), settings.blind)
-    image = read_levels(turn.path)
-    # White is a receiver's overload. Any other level that fills the image is a display's backdrop.
-    counts = np.bincount(image[::8, ::8].ravel())
-    if settings.threshold < counts.argmax() < 255 and counts.max() > counts.sum() / 2:
-        raise UserError(
-            f"{turn.path}: most of it has the level {counts.argmax()}, which would all be echo. "
-            f"If that is the background, convert with --radar-threshold {counts.argmax()}."
-        )
-    return image_echoes(image, turn, settings)
+        echoes = Echoes.from_points(*_read_points(turn.path), settings.blind)
+        return echoes.rows(echoes.ranges <= (turn.range or np.inf))
+    return image_echoes(read_levels(turn.path), turn, settings)
 
 
 def image_echoes(image: np.ndarray, turn: Turn, settings: Extraction) -> Echoes:
@@ -91,6 +84,14 @@ def image_echoes(image: np.ndarray, turn: Turn, settings: Extraction) -> Echoes:
         raise UserError(
             f"{turn.path}: {width} x {height} is past the limit of {MAX_IMAGE_SIDE} pixels a "
             f"side, or {MAX_IMAGE_SIDE // 2} range bins. Shrink the radar images."
+        )
+    # White is a receiver's overload. Any other level that fills the image is a display's backdrop.
+    counts = np.bincount(image[::8, ::8].ravel())
+    if settings.threshold < counts.argmax() < 255 and counts.max() > counts.sum() / 2:
+        raise UserError(
+            f"{turn.path}: most of it has the level {counts.argmax()}, which would all be echo. "
+            f"If that is the background, convert with --radar-threshold {counts.argmax()}, or "
+            "give a RadarImage that `threshold`."
         )
     if turn.polar:
         image = extraction.polar_to_top_view(image)
@@ -114,7 +115,8 @@ def _read_points(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Points (n, 3) and their intensities (n,)."""
     if path.suffix.lower() == ".pcd":
         cloud = read_pcd(path)
-        rows = np.stack([cloud[axis] for axis in "xyz"], -1)
+        fields = [name for name in (*"xyz", "intensity") if name in (cloud.dtype.names or ())]
+        rows = np.stack([cloud[name] for name in fields], -1)
     elif path.suffix.lower() == ".npy":
         rows = read_array(path)
     else:

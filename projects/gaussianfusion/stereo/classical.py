@@ -16,6 +16,8 @@ from gaussianfusion.stereo.occupancy import grid_boxes, occupancy
 class ClassicalStereo(StereoDetector):
     """Boxes about whatever stands 0.25 to 3 m above the water, land included."""
 
+    has_weights = False
+
     def loss(self, inputs: dict, samples: list[Det3DDataSample]) -> dict:
         raise TypeError("The classical detector has nothing to train.")
 

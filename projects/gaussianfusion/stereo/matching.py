@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -102,12 +103,18 @@ def reconstruct(pair: Pair) -> np.ndarray:
     return (pixel2camera @ np.array([columns * depths, rows * depths, depths], np.float32)).T
 
 
+def pinhole_pair(
+    images: Sequence[np.ndarray], cameras: Sequence[Image], right2left: np.ndarray, width: int
+) -> Pair:
+    """A left and a right image, undistorted and scaled to `width` pixels."""
+    left, right = (pinhole_image(image, camera, width) for image, camera in zip(images, cameras))
+    cam2img, right_cam2img = (pinhole_camera(camera, width)[0] for camera in cameras)
+    return Pair(left, right, cam2img, right_cam2img, right2left)
+
+
 def scaled(pair: Pair, width: int) -> Pair:
-    """The pair with both images `width` pixels wide."""
-    images, matrices = [], []
-    for image, cam2img in zip(pair[:2], pair[2:4]):
-        size = image.shape
-        camera = Image(img_path="", cam2img=cam2img.tolist(), width=size[1], height=size[0])
-        images.append(pinhole_image(image, camera, width))
-        matrices.append(pinhole_camera(camera, width)[0])
-    return Pair(images[0], images[1], matrices[0], matrices[1], pair.right2left)
+    cameras = [
+        Image(img_path="", cam2img=cam2img.tolist(), width=image.shape[1], height=len(image))
+        for image, cam2img in zip(pair[:2], pair[2:4])
+    ]
+    return pinhole_pair(pair[:2], cameras, pair.right2left, width)

@@ -16,7 +16,7 @@ from gaussianfusion.geometry.boxes import box_corners, outlines
 from gaussianfusion.geometry.camera import project
 from gaussianfusion.io.schema import Metainfo
 from gaussianfusion.models import checkpoints
-from gaussianfusion.models.preprocessor import pad_rows
+from gaussianfusion.models.preprocessor import batch_scene, pad_rows
 from gaussianfusion.models.structures import Objects, Scene, Truth
 
 _DRAWS = 4  # spoilt copies of each training frame, which cost no pass through the image
@@ -24,17 +24,9 @@ _SPREAD = 0.1  # a stock model states no uncertainty of its own
 
 
 def _scene(radar: list[Tensor], samples: list[Det3DDataSample]) -> Scene:
-    def stack(rows: list) -> Tensor:
-        return radar[0].new_tensor(np.array(rows))
-
-    return Scene(
-        pad_rows(radar),
-        pad_rows([points.new_ones(len(points), dtype=torch.bool) for points in radar]),
-        stack([np.array(sample.cam2img)[:3, :3] for sample in samples]),
-        stack([sample.get("water_plane", np.zeros(4)) for sample in samples]),
-        # Stock pipelines differ in which image cam2img describes, so no echo is cut for its column.
-        stack([[np.inf, np.inf]] * len(samples)),
-    )
+    scene = batch_scene(radar, samples)
+    # Stock pipelines differ in which image cam2img describes, so no echo is cut for its column.
+    return scene._replace(image_size=torch.full_like(scene.image_size, torch.inf))
 
 
 def _objects(boxes: list[np.ndarray], scores: list[np.ndarray], scene: Scene) -> Objects:

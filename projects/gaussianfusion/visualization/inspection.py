@@ -14,7 +14,9 @@ from gaussianfusion.io.infos import (
     read_frame_image,
     read_infos,
     read_radar,
+    read_water_mask,
 )
+from gaussianfusion.io.lidar import read_lidar
 from gaussianfusion.io.schema import CAMERA, Frame, Infos, class_names
 from gaussianfusion.io.splits import check_apart
 from gaussianfusion.machine import map_on_all_cores
@@ -48,6 +50,10 @@ def _radar_lines(root: Path, split: str, infos: Infos) -> list[str]:
     def echoes(frame: Frame) -> tuple[int, int]:
         for name in frame["images"]:
             read_frame_image(root, frame, name)
+        if "lidar_path" in frame:
+            read_lidar(root / frame["lidar_path"])
+        if "water_mask_path" in frame:
+            read_water_mask(root, frame)
         camera, radar = frame["images"][CAMERA], read_radar(root, frame, len(columns))
         return len(radar), int(in_view(radar[:, :3], camera["cam2img"], camera["width"]).sum())
 
