@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.water import level_plane
 from gaussianfusion.io import benchmark, infos, schema
 from gaussianfusion.io.files import list_files
-from gaussianfusion.io.frame_index import image_key
+from gaussianfusion.io.frame_index import image_key, owners
 from gaussianfusion.io.images import IMAGE_SUFFIXES
 from gaussianfusion.io.schema import CAMERA, RIGHT_CAMERA, Frame
 from gaussianfusion.io.splits import split_frames
@@ -114,10 +114,8 @@ def _read_labels(
     _, categories = benchmark.category_labels(content["categories"])
     indices = {image_key(file.name): index for index, file in enumerate(recording.camera.paths)}
     shared, found, strays = path != recording.labels, {}, 0
-    for image in content["images"]:
-        name = PureWindowsPath(image.get("file_name", ""))
+    for image, owner in zip(content["images"], owners(content["images"], names)):
         # Every sequence has an image 000001, so a file for several must say whose it means.
-        owner = image.get("sequence") or min(names.intersection(name.parts), default=None)
         if shared and owner is None and len(names) > 1:
             raise UserError(
                 f"{path}: image {image['id']} does not say which sequence it is from. Give each "
@@ -125,7 +123,7 @@ def _read_labels(
             )
         if shared and owner not in (None, recording.name):
             continue
-        if (key := image_key(name.name)) in indices:
+        if (key := image_key(image.get("file_name", ""))) in indices:
             found[indices[key]] = image, annotations.get(image["id"], []), categories
         else:
             strays += 1
@@ -210,10 +208,10 @@ def _make_frames(
         if not options.deskew:
             cam2world, level = camera.cam2body, below_body
         views[index] = View(camera.paths[index].stem, cam2world, level, time)
+    # Before the long work on the radar, which another lens would have to repeat.
     infos.read_frame_image(out, frames[chosen[0]])
-    if recording.right:
-        single = sum(RIGHT_CAMERA not in frame["images"] for frame in frames.values())
-        notes[f"have no right image within {_MAX_STEREO_GAP:g} s"] = single
+    schema.check_lens(camera.lens, camera.paths[chosen[0]])
+    notes.update(_count_unpaired(recording, list(frames.values())))
     if options.stereo_water or options.segmenter:
         if not recording.right:
             raise UserError(f"{recording.name}: has no right camera. Leave out --stereo-water.")
@@ -224,6 +222,21 @@ def _make_frames(
         without = sum("radar_points" not in frame for frame in frames.values())
         notes[f"have no radar turn from the {options.max_radar_age:g} s before"] = without
     return frames, notes
+
+
+def _count_unpaired(recording: Recording, frames: list[Frame]) -> dict[str, int]:
+    """Frames without a right image or a scan. A sensor on another clock is refused."""
+    own, counts = recording.camera.times, {}
+    for name, sensor, gap, paired in (
+        ("right image", recording.right, _MAX_STEREO_GAP, lambda f: RIGHT_CAMERA in f["images"]),
+        ("LiDAR scan", recording.lidar, _MAX_LIDAR_GAP, lambda f: "lidar_path" in f),
+    ):
+        if sensor is None or not len(sensor.times):
+            continue
+        if sensor.times[0] > own[-1] + gap or sensor.times[-1] < own[0] - gap:
+            raise no_overlap(recording, f"{name}s", sensor.times)
+        counts[f"have no {name} within {gap:g} s"] = len(frames) - sum(map(paired, frames))
+    return counts
 
 
 def _add_other_sensors(

@@ -13,6 +13,7 @@ from gaussianfusion.io.files import list_files
 from gaussianfusion.io.images import read_image
 from gaussianfusion.io.infos import relative_path, write_radar
 from gaussianfusion.io.schema import CAMERA, Frame
+from gaussianfusion.io.tables import MAX_SECONDS
 
 # Rows of `radar_pc`, which follow the fields of a nuScenes point cloud.
 _ROWS = {"x": 0, "y": 1, "z": 2, "rcs": 5, "vx": 8, "vz": 9}
@@ -54,6 +55,8 @@ def _frame(path: Path, image: benchmark.BenchmarkImage, out: Path, radar_range: 
         raise UserError(f"{place}: file_name is missing. Add it.")
     if "camera_intrinsic" not in image and "calib" not in image:
         raise UserError(f"{place}: camera_intrinsic and calib are both missing. Add one.")
+    if image.get("timestamp", 0) > MAX_SECONDS:
+        raise UserError(f"{place}: timestamp is not in seconds. Divide the times down.")
     cam2img = image.get("camera_intrinsic") or [row[:3] for row in image["calib"]]
     file = path.with_suffix("") / image["file_name"]
     if "width" in image and "height" in image and file.is_file():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.infos import read_radar, write_infos
-from gaussianfusion.io.schema import Frame, Metainfo, check_centre
+from gaussianfusion.io.schema import Frame, Metainfo, check_lens
 from gaussianfusion.io.splits import check_apart
 
 
@@ -13,7 +13,7 @@ def write_checked(out: Path, metainfo: Metainfo, splits: Mapping[str, list[Frame
     frames = [frame for members in splits.values() for frame in members]
     for frame in frames:
         for camera in frame["images"].values():
-            check_centre(camera, out / camera["img_path"])
+            check_lens(camera, out / camera["img_path"])
     paired, columns = [f for f in frames if "radar_points" in f], len(metainfo["radar_columns"])
     if paired and not any(len(read_radar(out, frame, columns)) for frame in paired):
         raise UserError(

@@ -30,6 +30,7 @@ from gaussianfusion.io.tables import Rows, read_numbers, read_rows, time_order, 
 from gaussianfusion.radar.turns import POINT_SUFFIXES, Sweep, Turn
 
 _Metres = Annotated[float, Field(ge=-500, le=500)]
+_MAX_PERIOD = 4.5
 _ORIENTATIONS = {"head": False, "head-up": False, "north": True, "north-up": True}
 
 
@@ -106,7 +107,7 @@ def _read(folder: Path, source: Path, out: Path, options: Options) -> Recording:
     if rig.radar and options.radar:
         _add_radar(recording, folder, rig.radar)
     if rig.lidar:
-        _, times, paths = _timed_files(folder, "lidar", (".npy", ".bin"))
+        _, times, paths = _timed_files(folder, "lidar", (".npy",))
         recording.lidar = Lidar(rig.lidar.pose(UP_AXES), times, paths)
     if _table(folder, "poses").exists():
         recording.navigation = _read_poses(_table(folder, "poses"))
@@ -174,6 +175,11 @@ def _add_radar(recording: Recording, folder: Path, radar: _Radar) -> None:
     rows, ends, paths = _timed_files(folder, "radar", suffixes, "time file [range] [orientation]")
     table = _table(folder, "radar")
     periods = turn_periods(ends) * (radar.layout != "points")
+    if radar.period is None and np.median(periods) > _MAX_PERIOD:
+        raise UserError(
+            f"{table}: rows are {np.median(periods):.0f} s apart, which is longer than any turn. "
+            "Give the seconds of one turn as radar.period in rig.json."
+        )
     for (line, fields), end, period, path in zip(rows, ends, periods, paths):
         reach = to_numbers(table, [(line, fields)], [2]).item() if any(fields[2:3]) else radar.range
         orientation = fields[3].lower() if len(fields) > 3 else radar.orientation

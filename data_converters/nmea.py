@@ -13,6 +13,9 @@ from gaussianfusion.geometry.trajectory import MAX_GAP
 from gaussianfusion.io.files import read_bytes
 
 _DAY = 86400
+_PREFERRED = "HDT", "HDG", "VHW"
+_Headings = dict[tuple[str, str], list[tuple[int, float, float]]]
+"""By type and talker: each heading's line, its degrees, and the time of the fix before it."""
 
 
 def _true_heading(sentence: pynmea2.NMEASentence) -> float | None:
@@ -39,10 +42,17 @@ def _fix_time(sentence: pynmea2.NMEASentence, previous: float | None) -> float |
     return clock + _DAY * round((previous - clock) / _DAY)
 
 
+def _one_compass(headings: _Headings) -> tuple[str, str]:
+    """Two disagree a little, and mixing them would make the ship shiver."""
+    covered = {key: len({row[2] // MAX_GAP for row in rows}) for key, rows in headings.items()}
+    steady = [key for key in covered if covered[key] >= 0.9 * max(covered.values())]
+    return min(steady, key=lambda key: (_PREFERRED.index(key[0]), -covered[key]))
+
+
 def read_nmea(path: Path) -> tuple[Navigation | None, list[str]]:
     """Navigation, or None if the log has no true heading, and notes for the user."""
     fixes: dict[float, tuple[int, float, float]] = {}
-    headings: dict[str, list[tuple[int, float]]] = {}
+    headings: _Headings = {}
     damaged, time = 0, None
     # Serial lines garble bytes, and a garbled sentence fails its checksum.
     for number, line in enumerate(read_bytes(path).decode("latin-1").splitlines()):
@@ -56,7 +66,8 @@ def read_nmea(path: Path) -> tuple[Navigation | None, list[str]]:
                 time = fixed
                 fixes.setdefault(time, (number, sentence.latitude, sentence.longitude))
             if (degrees := _true_heading(sentence)) is not None:
-                headings.setdefault(sentence.sentence_type, []).append((number, degrees))
+                source = sentence.sentence_type, sentence.talker
+                headings.setdefault(source, []).append((number, degrees, time or 0))
         except pynmea2.SentenceTypeError:
             continue
         except (ValueError, TypeError, IndexError):
@@ -64,14 +75,13 @@ def read_nmea(path: Path) -> tuple[Navigation | None, list[str]]:
     if len(fixes) < 2:
         raise UserError(f"{path}: fewer than two valid RMC fixes. Log RMC, or remove the file.")
     notes = [f"{damaged} damaged sentences in {path.name} are skipped"] if damaged else []
-    # Two compasses disagree a little, and mixing them would make the ship shiver.
-    best = next((headings[kind] for kind in ("HDT", "HDG", "VHW") if kind in headings), None)
-    if best is None:
+    if not headings:
         unused = "(HDT, HDG with variation, or VHW), so there are no poses and no de-skew"
         return None, [*notes, f"{path.name} has no true heading {unused}"]
 
     lines, latitude, longitude = np.array(list(fixes.values())).T
-    fix_times, (heading_lines, degrees) = np.array(list(fixes)), np.array(best).T
+    fix_times = np.array(list(fixes))
+    heading_lines, degrees, _ = np.array(headings[_one_compass(headings)]).T
     # A heading has no time of its own, so it is placed between the fixes on either side of it.
     times = np.interp(heading_lines, lines, fix_times)
     order = np.argsort(fix_times)

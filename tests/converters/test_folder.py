@@ -1,10 +1,11 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from helpers import all_frames
-from workboat import START, assert_the_post_is_in_place, workboat, write_nmea
+from workboat import START, assert_the_post_is_in_place, sentence, workboat, write_nmea
 
 
 def test_video_polar_radar_and_nmea(tmp_path, gfpp):
@@ -41,6 +42,7 @@ def test_course_over_ground_is_not_a_heading(tmp_path, gfpp, refused):
         ("rig.json", '"position"', '"positon"', "camera.positon"),
         ("rig.json", "[2, 0, -3]", "[2000, 0, -3000]", "camera.position[0]"),
         ("radar.csv", ";463;", ";0.25;", "line 2: a turn needs a range in metres"),
+        ("radar.csv", ";range;", ";range (nm);", "another unit"),
         ("camera.csv", "3.jpg", "33.jpg", "33.jpg"),
     ],
 )
@@ -49,6 +51,55 @@ def test_mistakes_are_named(tmp_path, refused, file, old, new, words):
     (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
     message = refused("convert", "folder", tmp_path, "--out", tmp_path / "out")
     assert file in message and words in message
+
+
+def in_millimetres(folder):
+    for path in folder.glob("radar/*"):
+        path.write_text("200000,0,0")
+
+
+def focal_in_millimetres(folder):
+    (folder / "rig.json").write_text((folder / "rig.json").read_text().replace("200", "8"))
+
+
+def lidar_on_local_time(folder):
+    (folder / "lidar").mkdir()
+    np.save(folder / "lidar/0.npy", np.ones((5, 3)))
+    (folder / "lidar.csv").write_text(f"{START + 3600},0.npy")
+    rig = json.loads((folder / "rig.json").read_text())
+    (folder / "rig.json").write_text(json.dumps(dict(rig, lidar={})))
+
+
+def one_turn_in_ten_seconds(folder):
+    (folder / "radar/0.png").touch()
+    (folder / "radar.csv").write_text("".join(f"{START + t},0.png,926\n" for t in (-10, 0, 10)))
+    (folder / "rig.json").write_text((folder / "rig.json").read_text().replace("points", "polar"))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (in_millimetres, "in metres"),
+        (focal_in_millimetres, "in pixels"),
+        (lidar_on_local_time, "never run together"),
+        (one_turn_in_ten_seconds, "radar.period"),
+    ],
+)
+def test_other_units_and_clocks_are_refused(tmp_path, refused, change, words):
+    workboat(tmp_path, "points")
+    write_nmea(tmp_path)
+    change(tmp_path)
+    assert words in refused("convert", "folder", tmp_path, "--out", tmp_path / "out")
+
+
+def test_one_compass_steers(tmp_path, gfpp):
+    workboat(tmp_path, "points")
+    write_nmea(tmp_path)
+    lines = (tmp_path / "nmea.log").read_text().splitlines()
+    lines.insert(30, sentence("GPHDT,90.0,T"))
+    (tmp_path / "nmea.log").write_text("\n".join(lines))
+    gfpp("convert", "folder", tmp_path, "--out", tmp_path / "out")
+    assert_the_post_is_in_place(tmp_path / "out")
 
 
 def test_headers_decide_what_a_column_is(tmp_path, gfpp, refused):
@@ -61,7 +112,7 @@ def test_headers_decide_what_a_column_is(tmp_path, gfpp, refused):
     rows = [line.split(";") for line in (tmp_path / "radar.csv").read_text().splitlines()]
     (tmp_path / "radar.csv").write_text("\n".join(f"{f},{t},{up}" for t, f, _, up in rows))
     poses = [f"{START + t},-10,{54.5 + 5 * t / 111306:.8f},0,{20 + 3 * t}" for t in range(-3, 6)]
-    (tmp_path / "poses.csv").write_text("\n".join(["time,lon,lat,cog,hdg", *poses]))
+    (tmp_path / "poses.csv").write_text("\n".join(["t,lon_deg,lat_deg,cog,hdg", *poses]))
     gfpp(*arguments)
     assert_the_post_is_in_place(tmp_path / "out")
     (tmp_path / "poses.csv").write_text("\n".join(["time,lon,lat,cog,sog", *poses]))

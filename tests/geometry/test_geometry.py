@@ -18,6 +18,13 @@ def test_projection_by_hand_and_never_from_behind():
     assert camera.in_view(np.array([[2, 99, 10], [-2, 1, -10]]), CAM2IMG, 256).tolist() == [1, 0]
 
 
+def test_a_lens_that_folds_back_gives_a_finite_box():
+    cam2img, lens = [[1000, 0, 960], [0, 1000, 540], [0, 0, 1]], [-0.2, 0, 0, 0, 0]
+    # This lens puts nothing farther than 861 pixels from the centre, and that comes from 1,291.
+    (box,) = camera.boxes_to_pinhole([[10, 520, 200, 560]], cam2img, lens, cam2img)
+    assert -1920 < box[0] < 10 and box[2] == pytest.approx(960 - 910.8, abs=0.5)
+
+
 def test_radial_distortion_by_hand():
     assert camera.distort([[220, 70]], CAM2IMG, [-0.2, 0, 0, 0])[0] == pytest.approx([215, 70])
 

@@ -85,6 +85,29 @@ def test_yolo_with_names_and_scores_but_not_in_pixels(tmp_path):
         read_boxes(tmp_path, FRAMES[:3])
 
 
+def test_each_sequence_has_its_own_boxes_and_class_list(tmp_path):
+    for name, classes, x in (("pohang00", "boat\nbuoy", 0.25), ("pohang01", "buoy\nboat", 0.75)):
+        write(tmp_path / name / "classes.txt", classes)
+        write(tmp_path / name / "labels/153.txt", f"0 {x} 0.4 0.1 0.4")
+    assert [boxes[0].kind for boxes in read_boxes(tmp_path, FRAMES).values()] == ["boat", "buoy"]
+    for frames, sequence in ((FRAMES[:3], None), (FRAMES, "pohang00")):
+        assert read_boxes(tmp_path, frames, sequence) == {0: [(BOX, "boat", -1, 1)]}
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        'polygon points="40,30;50,20;60,60"',
+        'mask left="40" top="20" width="20" height="40"',
+        'ellipse cx="50" cy="40" rx="10" ry="20"',
+        'box xtl="30" ytl="30" xbr="70" ybr="50" rotation="90"',
+    ],
+)
+def test_any_cvat_outline_is_an_object(tmp_path, shape):
+    text = f'<annotations><image name="154.png"><{shape} label="a"/></image></annotations>'
+    assert read_boxes(write(tmp_path / "a.xml", text), FRAMES[:3]) == {1: [(BOX, "a", -1, 1)]}
+
+
 def test_a_pretrained_detector_finds_the_two_real_boats(samples):
     pytest.importorskip("transformers")
     image = read_image(samples / "pohang00/stereo/left_images/000153.png")

@@ -1,5 +1,6 @@
 import json
 import shutil
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -147,6 +148,22 @@ def test_label_edit_convert_and_never_overwrite(unlabelled, tmp_path, gfpp, refu
         splits = read_folder(unlabelled)[1]
         assert 777 in [item["depth"] for item in splits["train"][0]["cam_instances"]["CAM_FRONT"]]
         assert {name: len(frames) for name, frames in splits.items()} == dict(train=7, val=7)
+
+
+def test_more_labels_leave_the_chosen_splits_and_a_renamed_one_goes(unlabelled, tmp_path, gfpp):
+    def sizes():
+        splits = read_folder(unlabelled)[1]
+        return {name: Counter(f["sequence"] for f in frames) for name, frames in splits.items()}
+
+    boxes = "label", unlabelled, "--boxes", tmp_path / "truth.json", "--sequence"
+    gfpp(*boxes, "sim0000", "--test", "sim0000")
+    gfpp(*boxes, "sim0001", "--merge")
+    assert sizes()["test"]["sim0000"] == 7 and sizes()["train"].keys() == {"sim0001"}
+    edited, before = tmp_path / "edited.json", sizes()
+    for name in ("held", "test"):
+        edited.write_text((unlabelled / "labels.json").read_text().replace('"test"', f'"{name}"'))
+        gfpp("convert", "labels", edited, "--out", unlabelled)
+    assert sizes() == before
 
 
 def test_given_labels_are_kept_and_lifted_ones_train(trained, harbour, raw, tmp_path, gfpp):

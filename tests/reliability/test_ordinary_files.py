@@ -143,3 +143,15 @@ def test_a_damaged_first_cell_is_no_comment_and_no_title(tmp_path, text):
     (tmp_path / "points.csv").write_text(text)
     with pytest.raises(UserError, match="a number is missing or unreadable"):
         read_numbers(tmp_path / "points.csv", "x y z")
+
+
+@pytest.mark.parametrize("separator", "\t ,")
+def test_an_empty_cell_is_not_filled_by_its_neighbour(tmp_path, separator):
+    (tmp_path / "a.txt").write_text("x|y|z|speed\n1|2|3|9\n4||6|9".replace("|", separator))
+    with pytest.raises(UserError, match="line 3"):
+        read_numbers(tmp_path / "a.txt", "x y z")
+
+
+def test_tabs_may_line_columns_up(tmp_path):
+    (tmp_path / "a.txt").write_text("x\t\ty\tz\n1\t\t2\t\t3\n1000\t2\t3")
+    assert read_numbers(tmp_path / "a.txt", "x y z").tolist() == [[1, 2, 3], [1000, 2, 3]]

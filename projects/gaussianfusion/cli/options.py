@@ -10,7 +10,7 @@ from gaussianfusion.errors import UserError
 if TYPE_CHECKING:
     from mmengine.config import Config
 
-    from gaussianfusion.labelling.workflow import BoxSource
+    from gaussianfusion.labelling.box_source import BoxSource
 
 
 def positive(text: str) -> float:
@@ -105,7 +105,7 @@ def add_box_options(parser: argparse.ArgumentParser, required: bool) -> None:
 
 
 def box_source(args: argparse.Namespace) -> "BoxSource":
-    from gaussianfusion.labelling.workflow import BoxSource
+    from gaussianfusion.labelling.box_source import BoxSource
 
     return BoxSource(
         args.boxes, args.sequence, args.detector, args.classes, args.threshold, args.every

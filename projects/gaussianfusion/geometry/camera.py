@@ -41,11 +41,14 @@ def undistort(pixels: ArrayLike, cam2img: ArrayLike, distortion: ArrayLike | Non
         pixels.shape
     )
     # OpenCV stops after five steps, pixels short in the corners of a wide lens.
+    miss = pixels - distort(guess, matrix, lens)
     for _ in range(20):
-        miss = pixels - distort(guess, matrix, lens)
         if not np.abs(miss).max() > 1e-3:
             break
-        guess = guess + miss
+        left = pixels - distort(guess + miss, matrix, lens)
+        # Where a lens model folds back it has no inverse, and further steps would run away.
+        better = (left**2).sum(-1, keepdims=True) < (miss**2).sum(-1, keepdims=True)
+        guess, miss = np.where(better, guess + miss, guess), np.where(better, left, miss)
     return guess
 
 

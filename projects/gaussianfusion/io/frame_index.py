@@ -1,5 +1,6 @@
 """Finding a frame from the name that a labelling tool gave its image."""
 
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
 from gaussianfusion.errors import UserError
@@ -10,6 +11,20 @@ def image_key(name: str) -> str:
     """What two names of one image share. CVAT calls a video's frames frame_000012."""
     stem = PureWindowsPath(name).stem.lower().removeprefix("frame_")
     return str(int(stem)) if stem.isdecimal() else stem
+
+
+def owners(images: Sequence[Mapping], sequences: Container[str]) -> list[str | None]:
+    """Whose each image is, by its `sequence` or else by a folder in its `file_name`.
+
+    None where the source does not say. In a source that is sorted into folders by sequence, an
+    image in no known one belongs to a sequence that is not here, and gets "".
+    """
+    folders = [
+        next((part for part in PureWindowsPath(name).parts if part in sequences), None)
+        for name in (image.get("file_name", "") for image in images)
+    ]
+    unnamed = "" if any(folders) else None
+    return [image.get("sequence") or folder or unnamed for image, folder in zip(images, folders)]
 
 
 class FrameIndex:
@@ -26,14 +41,20 @@ class FrameIndex:
         self.frames: dict[str, list[Frame]] = {}
         for frame in frames:
             self.frames.setdefault(image_key(frame["images"][CAMERA]["img_path"]), []).append(frame)
+        places = self.source.stem, *self.source.resolve().parts[::-1]
+        # For images that name none: the one that the user named, or else the source's path does.
+        self.usual = sequence or next((part for part in places if part in self.sequences), None)
 
-    def sequence_of(self, name: str = "") -> str | None:
-        """The one that the user named, or else a folder of the image, or else of the file."""
-        places = *PureWindowsPath(name).parts, self.source.stem, *self.source.resolve().parts[::-1]
-        return self.sequence or next((part for part in places if part in self.sequences), None)
+    def find_all(self, images: Sequence[Mapping]) -> list[Frame | None]:
+        """The frames of all of a source's images, each a `file_name` and perhaps a `sequence`."""
+        return [
+            self._find(image.get("file_name", ""), self.usual if owner is None else owner)
+            for image, owner in zip(images, owners(images, self.sequences))
+        ]
 
-    def find(self, name: str, sequence: str | None = None) -> Frame | None:
-        sequence = sequence or self.sequence_of(name)
+    def _find(self, name: str, sequence: str | None) -> Frame | None:
+        if self.sequence not in (None, sequence):
+            return None
         found = [
             f for f in self.frames.get(image_key(name), []) if sequence in (None, f["sequence"])
         ]

@@ -100,11 +100,11 @@ def _validate(content: Infos, path: Path) -> Infos:
 
 
 def write_infos(root: Path, metainfo: Metainfo, splits: Mapping[str, list[Frame]]) -> None:
-    """Make these the folder's splits. Empty ones are left out.
+    """Make these the folder's splits. Empty ones are removed.
 
     Splits of an earlier conversion go, since their frames may now be in another split.
     """
-    contents = {infos_path(root, split).name: b"" for split in _OUR_SPLITS}
+    contents = {infos_path(root, split).name: b"" for split in (*_OUR_SPLITS, *splits)}
     for split, frames in splits.items():
         if frames:
             path = infos_path(root, split)

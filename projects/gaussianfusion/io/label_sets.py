@@ -81,9 +81,9 @@ def import_labels(path: Path, root: Path) -> None:
     frames, earlier = all_frames(before), export_labels(metainfo, before)
     index, annotations = FrameIndex(frames, path), benchmark.by_image(content["annotations"])
     names, labels = benchmark.category_labels(content["categories"])
-    named: Splits = {}
-    for image in content["images"]:
-        if (frame := index.find(image.get("file_name", ""), image.get("sequence"))) is None:
+    named: Splits = {split: [] for split in before}
+    for image, frame in zip(content["images"], index.find_all(content["images"])):
+        if frame is None:
             raise UserError(
                 f"{path}: image {image['id']} is not a frame of {root}. Correct or remove it."
             )

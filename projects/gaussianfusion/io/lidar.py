@@ -7,6 +7,7 @@ import numpy as np
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.files import read_array, read_bytes
 
+_MAX_REACH = 1000
 POHANG_RECORD = np.dtype(
     [
         ("xyz", "<f4", 3),
@@ -31,4 +32,7 @@ def read_lidar(path: Path) -> np.ndarray:
             )
         points = np.frombuffer(content, POHANG_RECORD)["xyz"]
     # A beam without a return is stored as the origin.
-    return points[(points[:, 0] != 0) | (points[:, 1] != 0)]
+    points = points[(points[:, 0] != 0) | (points[:, 1] != 0)]
+    if 2 * (np.abs(points[:, :2]).max(1) > _MAX_REACH).sum() > len(points):
+        raise UserError(f"{path}: most points lie beyond {_MAX_REACH} m. Give them in metres.")
+    return points

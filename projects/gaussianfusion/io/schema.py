@@ -94,9 +94,14 @@ class Image(TypedDict):
     cam2front: NotRequired[Pose]
 
 
-def check_centre(camera: Image, place: object) -> None:
-    """Refuse intrinsics that belong to an image of another size. Rows may be cropped freely."""
-    column = camera["cam2img"][0][2]
+def check_lens(camera: Image, place: object) -> None:
+    """Refuse intrinsics in other units, or of another image size. Rows may be cropped freely."""
+    focal, _, column = camera["cam2img"][0]
+    if focal < 0.1 * camera["width"]:
+        raise UserError(
+            f"{place}: cam2img has a focal length of {focal:g} for an image {camera['width']} "
+            "wide. Give it in pixels."
+        )
     if abs(column / camera["width"] - 0.5) > 0.15:
         raise UserError(
             f"{place}: cam2img has its centre at column {column:.0f} of an image "

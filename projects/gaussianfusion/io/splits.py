@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +41,27 @@ def split_frames(
         name = frame["sequence"]
         splits["val" if name in val else "test" if name in test else "train"].append(frame)
     return splits
+
+
+def extend_splits(splits: Mapping[str, list[Frame]], new: list[Frame]) -> dict[str, list[Frame]]:
+    """Add newly labelled frames, and leave the choices that were made.
+
+    A sequence that lies in one split takes its new frames there. The others that have new frames
+    are split among themselves, and so is everything if nothing is held out yet.
+    """
+    if not splits.get("val") and not splits.get("test"):
+        return split_frames([*chain(*splits.values()), *new])
+    homes: dict[str, set[str]] = {frame["sequence"]: set() for frame in new}
+    for name, frames in splits.items():
+        for frame in frames:
+            homes.get(frame["sequence"], set()).add(name)
+    loose = {sequence for sequence, names in homes.items() if len(names) != 1}
+    result = split_frames([f for f in chain(*splits.values(), new) if f["sequence"] in loose])
+    placed = [(name, frame) for name, frames in splits.items() for frame in frames]
+    for name, frame in placed + [(min(homes[f["sequence"]], default=""), f) for f in new]:
+        if frame["sequence"] not in loose:
+            result.setdefault(name, []).append(frame)
+    return result
 
 
 def check_apart(root: Path, splits: Mapping[str, list[Frame]]) -> None:

@@ -12,31 +12,43 @@ from gaussianfusion.errors import UserError
 from gaussianfusion.io.files import read_text
 
 Rows = list[tuple[int, list[str]]]
+MAX_SECONDS = 1e11
+"""A greater Unix time is in milliseconds, or finer."""
 _SHORT_NAMES = dict(
-    timestamp="time", lat="latitude", lon="longitude", hdg="heading", filename="file"
+    t="time", timestamp="time", lat="latitude", lon="longitude", hdg="heading", filename="file"
 )
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
+_UNIT = re.compile(r"[\s(\[].*|_(deg|rad|m|mm|km|nm|s|sec|ms)$")
+_OTHER_UNIT = re.compile(r"[\s(\[_](rad|radians|mm|km|nm|ms)\b")
 # A spreadsheet's error values start with the same mark, and are a damaged row.
 _COMMENT = re.compile(r"(^|\s)#(?!N/A|[A-Z/0]+[!?]).*")
 
 
-def _fields(line: str) -> list[str]:
+def _fields(line: str, header_width: int) -> list[str]:
     separator = next((mark for mark in "\t;," if mark in line), " ")
     fields = [field.strip() for field in next(csv.reader([line], delimiter=separator))]
     if separator in "\t;":  # A comma is then a decimal mark.
         fields = [f.replace(",", ".") if _NUMBER.match(f.replace(",", ".")) else f for f in fields]
-    if separator in "\t ":  # These are also used to line columns up.
-        return [field for field in fields if field]
     while fields and not fields[-1]:
         fields.pop()
+    # Tabs and spaces also line columns up. Two tabs are an empty cell only if the header has room.
+    if separator == " " or (separator == "\t" and len(fields) > header_width):
+        return [field for field in fields if field]
     return fields
+
+
+def _column_name(text: str) -> str:
+    name = _UNIT.sub("", text.lower())
+    return _SHORT_NAMES.get(name, name)
 
 
 def _named_order(place: str, fields: list[str], columns: str) -> list[int | None] | None:
     """Where each column is, if these fields are a header that names them."""
-    given = [re.split(r"[\s(\[]", field.lower())[0] for field in fields]
-    given = [_SHORT_NAMES.get(name, name) for name in given]
-    names = columns.lower().split()
+    given = list(map(_column_name, fields))
+    names = [name if name.startswith("[") else _column_name(name) for name in columns.split()]
+    for name, field in zip(given, fields):
+        if _OTHER_UNIT.search(field.lower()) and {name, f"[{name}]"} & set(names):
+            raise UserError(f"{place}: `{field}` is in another unit. Use degrees, metres, seconds.")
     absent = [name for name in names if not name.startswith("[") and name not in given]
     if not absent:
         return [given.index(n.strip("[]")) if n.strip("[]") in given else None for n in names]
@@ -59,7 +71,7 @@ def read_rows(path: Path, columns: str) -> Rows:
     order, width = None, len(names)
     for number, line in enumerate(read_text(path).splitlines(), 1):
         try:
-            fields = _fields(_COMMENT.sub("", line))
+            fields = _fields(_COMMENT.sub("", line), width if order else 0)
         except csv.Error as error:
             raise UserError(f"{path}, line {number}: {error}. Save it as plain text.") from None
         if not fields:
@@ -76,7 +88,14 @@ def read_rows(path: Path, columns: str) -> Rows:
             fields = ["" if index is None or index >= count else fields[index] for index in order]
             while fields and not fields[-1]:
                 fields.pop()
-        if len(fields) < needed or count > width:
+        # Between spaces a missing cell leaves no trace, and the next column would take its place.
+        shifted = (
+            count < width
+            and order
+            and width > len(order) - order.count(None)
+            and not any(map(line.count, "\t;,"))
+        )
+        if len(fields) < needed or count > width or shifted:
             raise UserError(
                 f"{path}, line {number}: {count} fields, but a row is `{columns}`. "
                 "Correct or delete the line; if the file is cut short, copy it again."
@@ -113,6 +132,6 @@ def time_order(path: Path, times: np.ndarray) -> np.ndarray:
     """The indices that sort a file's times, without repeats."""
     if not len(times):
         raise UserError(f"{path}: no rows that start with a time in seconds. Copy it again.")
-    if np.abs(times).max() > 1e11:
+    if np.abs(times).max() > MAX_SECONDS:
         raise UserError(f"{path}: {times.max():.0f} is not in seconds. Divide the times down.")
     return np.unique(times, return_index=True)[1]

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from os.path import commonpath
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -72,8 +73,7 @@ def _coco(path: Path, index: FrameIndex) -> _Images:
     content = benchmark.read_benchmark(path)
     names = {c["id"]: c["name"] for c in content["categories"]}
     annotations = benchmark.by_image(content["annotations"])
-    for image in content["images"]:
-        frame = index.find(image.get("file_name", ""), image.get("sequence"))
+    for image, frame in zip(content["images"], index.find_all(content["images"])):
         scale = benchmark.box_scale(frame, image.get("width"), image.get("height"), path)
         yield (
             frame,
@@ -89,23 +89,49 @@ def _coco(path: Path, index: FrameIndex) -> _Images:
         )
 
 
+def _shapes(parent: ElementTree.Element) -> list[ElementTree.Element]:
+    """Those that have an area. A line or a point is no obstacle's outline."""
+    return [element for element in parent if element.tag in ("box", "polygon", "mask", "ellipse")]
+
+
+def _bounds(shape: ElementTree.Element) -> np.ndarray:
+    """x1 y1 x2 y2 about a CVAT shape."""
+
+    def values(keys: str) -> np.ndarray:
+        return np.array([float(shape.attrib[key]) for key in keys.split()])
+
+    if shape.tag == "polygon":
+        points = np.array([pair.split(",") for pair in shape.attrib["points"].split(";")], float)
+        low, high = points.reshape(-1, 2).min(0), points.reshape(-1, 2).max(0)
+    elif shape.tag == "mask":
+        low, high = values("left top"), values("left top") + values("width height")
+    elif shape.tag == "ellipse":
+        low, high = values("cx cy") - values("rx ry"), values("cx cy") + values("rx ry")
+    else:
+        low, high = values("xtl ytl"), values("xbr ybr")
+    turn, half = np.radians(float(shape.get("rotation", 0))), (high - low) / 2
+    half = abs(np.cos(turn)) * half + abs(np.sin(turn)) * half[::-1]
+    return np.concatenate([(low + high) / 2 - half, (low + high) / 2 + half])
+
+
 def _cvat(path: Path, index: FrameIndex) -> _Images:
     def box(element: ElementTree.Element, scale: np.ndarray, kind: str, track: int = -1) -> Box2D:
-        corners = [float(element.attrib[key]) for key in ("xtl", "ytl", "xbr", "ybr")]
+        corners = _bounds(element)
         if not np.isfinite(corners).all() or corners[2] < corners[0] or corners[3] < corners[1]:
-            raise ValueError(f"a box has the corners {corners}")
+            raise ValueError(f"a box has the corners {corners.tolist()}")
         return Box2D(tuple(scale * corners), kind, track)
 
     try:
         root = ElementTree.fromstring(read_bytes(path))
-        for image in root.iter("image"):
-            frame = index.find(image.attrib["name"])
+        images = list(root.iter("image"))
+        found = index.find_all([dict(file_name=image.attrib["name"]) for image in images])
+        for image, frame in zip(images, found):
             scale = benchmark.box_scale(
                 frame, float(image.get("width", 0)), float(image.get("height", 0)), path
             )
             yield (
                 frame,
-                [box(element, scale, element.attrib["label"]) for element in image.iter("box")],
+                [box(element, scale, element.attrib["label"]) for element in _shapes(image)],
             )
         if tracks := root.findall("track"):
             numbered = _task_frames(root, index)
@@ -115,7 +141,7 @@ def _cvat(path: Path, index: FrameIndex) -> _Images:
             ]
             yield from ((frame, []) for frame in numbered.values())
             for track in tracks:
-                for element in (e for e in track.iter("box") if e.get("outside") != "1"):
+                for element in (e for e in _shapes(track) if e.get("outside") != "1"):
                     frame = numbered.get(int(element.attrib["frame"]))
                     scale = benchmark.box_scale(frame, size[0], size[1], path)
                     yield (
@@ -130,7 +156,7 @@ def _cvat(path: Path, index: FrameIndex) -> _Images:
 
 def _task_frames(root: ElementTree.Element, index: FrameIndex) -> dict[int, Frame]:
     """Frames by CVAT's number. Tracks do not name their images, so the count has to."""
-    sequence, size = index.sequence_of(), int(root.findtext(".//size", "0"))
+    sequence, size = index.usual, int(root.findtext(".//size", "0"))
     frames = [
         f for group in index.frames.values() for f in group if sequence in (None, f["sequence"])
     ]
@@ -155,17 +181,25 @@ def _task_frames(root: ElementTree.Element, index: FrameIndex) -> dict[int, Fram
 
 def _text_files(folder: Path, index: FrameIndex) -> _Images:
     files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
-    lists = [path for path in files if path.name.lower() in _NAME_FILES]
-    names = (
-        [line.strip() for line in read_text(lists[0]).splitlines() if line.strip()] if lists else []
-    )
-    for path in files:
-        parts = path.relative_to(folder).parts
-        if path.suffix.lower() != ".txt" or path in lists or _OTHER_CAMERAS & set(parts):
-            continue
-        if (frame := index.find("/".join(parts))) is None:
+    lists = {
+        path: [line.strip() for line in read_text(path).splitlines() if line.strip()]
+        for path in files
+        if path.name.lower() in _NAME_FILES
+    }
+    inside = {
+        path: path.relative_to(folder).parts
+        for path in files
+        if path.suffix.lower() == ".txt" and path not in lists
+    }
+    inside = {path: parts for path, parts in inside.items() if not _OTHER_CAMERAS & set(parts)}
+    found = index.find_all([dict(file_name="/".join(parts)) for parts in inside.values()])
+    for (path, parts), frame in zip(inside.items(), found):
+        if frame is None:
             yield None, []
             continue
+        # Each sequence may have its own list, in its own order.
+        nearest = max(lists, key=lambda other: len(commonpath([other, path])), default=None)
+        names = lists[nearest] if nearest else []
         tracked = path.parent.name.startswith("id_")
         rows = read_rows(path, "class id cx cy w h" if tracked else "class cx cy w h [score]")
         camera, boxes = frame["images"][CAMERA], []

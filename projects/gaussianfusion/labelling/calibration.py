@@ -12,9 +12,13 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from tqdm import tqdm
 
+from gaussianfusion.errors import UserError
+from gaussianfusion.io import label_sets
 from gaussianfusion.io.infos import read_radar
-from gaussianfusion.io.schema import Frame
+from gaussianfusion.io.schema import CAMERA, Frame
 from gaussianfusion.labelling.blobs import Blobs, floating_blobs
+from gaussianfusion.labelling.box_files import IGNORE
+from gaussianfusion.labelling.box_source import BoxSource
 from gaussianfusion.labelling.lift import by_sequence
 from gaussianfusion.labelling.linking import MAX_GAP
 from gaussianfusion.labelling.sightings import Box2D, Sighting, chart_matrix, sight
@@ -142,3 +146,22 @@ def _estimate(blocks: np.ndarray) -> Calibration:
             "It cannot tell the delay, which takes navigation and a ship that turns both ways."
         )
     return Calibration(yaw, yaw_error, delay, delay_error, advice.strip())
+
+
+def calibrate_folder(folder: Path, source: BoxSource) -> Calibration:
+    """With neither boxes nor a detector, the 2D boxes of the folder's own labels are used."""
+    metainfo, splits = label_sets.read_folder(folder)
+    frames = label_sets.all_frames(splits)
+    if source.boxes or source.detector:
+        found = source.read(folder, frames, folder)
+        boxes = {index: [box for box in found[index] if box.kind != IGNORE] for index in found}
+    else:
+        boxes = {
+            frame["sample_idx"]: [
+                Box2D(tuple(item["bbox"]), "obstacle") for item in frame["cam_instances"][CAMERA]
+            ]
+            for frame in frames
+        }
+        if not any(boxes.values()):
+            raise UserError(f"{folder}: has no labels. Give --boxes or --detector.")
+    return calibrate(folder, frames, metainfo["radar_columns"], boxes)

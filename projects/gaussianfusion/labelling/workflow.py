@@ -4,77 +4,26 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.io import benchmark, label_sets
-from gaussianfusion.io.files import read_bytes, read_json, read_text, write_json, write_text
-from gaussianfusion.io.infos import UNLABELLED, read_frame_image, relative_path, write_infos
+from gaussianfusion.io.files import read_bytes, read_text, write_text
+from gaussianfusion.io.infos import UNLABELLED, relative_path, write_infos
 from gaussianfusion.io.schema import CAMERA, Frame, Metainfo, class_names
-from gaussianfusion.io.splits import split_frames
-from gaussianfusion.labelling.box_files import IGNORE, read_boxes
-from gaussianfusion.labelling.calibration import Calibration, calibrate
-from gaussianfusion.labelling.lift import lift, spaced
-from gaussianfusion.labelling.pretrained import PretrainedDetector
-from gaussianfusion.labelling.sightings import Box2D
+from gaussianfusion.io.splits import extend_splits, split_frames
+from gaussianfusion.labelling.box_files import IGNORE
+from gaussianfusion.labelling.box_source import BoxSource
+from gaussianfusion.labelling.lift import lift
 from gaussianfusion.machine import map_on_all_cores
 from gaussianfusion.visualization import page
 from gaussianfusion.visualization.overlay import LEGEND, draw_frame
 
 LABELS, REVIEW = "labels.json", "review.html"
-_DIGESTS, _DETECTIONS = ".labels.sha256", ".detections"
+_DIGESTS = ".labels.sha256"
 _REVIEWED_FRAMES = 60
-
-
-@dataclass(frozen=True)
-class BoxSource:
-    """Where 2D boxes come from. `gfpp label --help` explains the fields."""
-
-    boxes: Path | None = None
-    sequence: str | None = None
-    detector: str | None = None
-    classes: Sequence[str] = ()
-    threshold: float = 0.5
-    every: float = 1.0
-
-    def read(self, root: Path, frames: list[Frame], cache: Path) -> dict[int, list[Box2D]]:
-        """Boxes by `sample_idx`, for the frames that get any verdict."""
-        if self.boxes is None:
-            return self._detect(
-                root, [f for f in frames if self.sequence in (None, f["sequence"])], cache
-            )
-        found = read_boxes(self.boxes, frames, self.sequence)
-        kinds = {box.kind for boxes in found.values() for box in boxes} - {IGNORE}
-        if unknown := set(self.classes) - kinds:
-            raise UserError(
-                f"{self.boxes}: no class {min(unknown)!r}. Choose among {sorted(kinds)}."
-            )
-        wanted = {IGNORE, *(self.classes or kinds)}
-        return {
-            index: [box for box in boxes if box.kind in wanted] for index, boxes in found.items()
-        }
-
-    def _detect(self, root: Path, frames: list[Frame], cache: Path) -> dict[int, list[Box2D]]:
-        """Each frame's boxes are kept on disk, so that a run that is stopped goes on from there."""
-        if not frames:
-            raise UserError(f"{root}: no sequence {self.sequence!r}. Check its name.")
-        settings = str(self.detector), self.classes or ("boat",), self.threshold
-        detector, found = None, {}
-        for frame in tqdm(spaced(frames, self.every), "detecting", unit="frame"):
-            image = (root / frame["images"][CAMERA]["img_path"]).resolve()
-            key = hashlib.sha256(
-                repr((settings, image, image.stat().st_mtime_ns)).encode()
-            ).hexdigest()
-            path = cache / _DETECTIONS / f"{key}.json"
-            if not path.exists():
-                detector = detector or PretrainedDetector(*settings)
-                write_json(path, detector(read_frame_image(root, frame)))
-            found[frame["sample_idx"]] = [Box2D(*row) for row in read_json(path)]
-        return found
 
 
 def label(
@@ -102,15 +51,11 @@ def label(
     ]
     kinds = sorted({box.kind for found in boxes.values() for box in found} - {IGNORE})
     # Frames that keep their labels keep their class numbers too.
-    names = list(
-        dict.fromkeys(
-            [
-                *(class_names(metainfo) if kept else ()),
-                *(["obstacle"] if merge or not kinds else kinds),
-            ]
-        )
-    )
-    labels = {kind: names.index("obstacle" if merge else kind) for kind in kinds}
+    earlier = class_names(metainfo) if kept else []
+    names = ["obstacle"] if merge else list(dict.fromkeys(earlier + kinds)) or ["obstacle"]
+    labels = {kind: 0 if merge else names.index(kind) for kind in kinds}
+    for item in (item for frame in kept if merge for item in frame["cam_instances"][CAMERA]):
+        item["bbox_label"] = item["bbox_label_3d"] = 0
 
     fresh = [frame for frame in frames if frame["sample_idx"] in boxes]
     objects = {
@@ -127,8 +72,13 @@ def label(
         frame["ignore_regions"] += [list(box.bbox) for box in boxes[index] if box.kind == IGNORE]
     metainfo["categories"] = {name: number for number, name in enumerate(names)}
     unlabelled = [frame for frame in splits.get(UNLABELLED, []) if frame["sample_idx"] not in boxes]
-    if val or test or len(unlabelled) < len(splits.get(UNLABELLED, [])):
-        splits = {**split_frames(kept + fresh, val, test), UNLABELLED: unlabelled}
+    new = [frame for frame in splits.pop(UNLABELLED, []) if frame["sample_idx"] in boxes]
+    if val or test or new:
+        chosen = (
+            split_frames(kept + fresh, val, test) if val or test else extend_splits(splits, new)
+        )
+        splits = {**{split: [] for split in splits}, **chosen}
+    splits[UNLABELLED] = unlabelled
 
     _save(folder, out, metainfo, splits, given)
     _write_review(out, metainfo, fresh)
@@ -148,25 +98,6 @@ def label(
             f"gfpp convert labels {out / LABELS} --out {out}",
         ]
     )
-
-
-def calibrate_folder(folder: Path, source: BoxSource) -> Calibration:
-    """With neither boxes nor a detector, the 2D boxes of the folder's own labels are used."""
-    metainfo, splits = label_sets.read_folder(folder)
-    frames = label_sets.all_frames(splits)
-    if source.boxes or source.detector:
-        found = source.read(folder, frames, folder)
-        boxes = {index: [box for box in found[index] if box.kind != IGNORE] for index in found}
-    else:
-        boxes = {
-            frame["sample_idx"]: [
-                Box2D(tuple(item["bbox"]), "obstacle") for item in frame["cam_instances"][CAMERA]
-            ]
-            for frame in frames
-        }
-        if not any(boxes.values()):
-            raise UserError(f"{folder}: has no labels. Give --boxes or --detector.")
-    return calibrate(folder, frames, metainfo["radar_columns"], boxes)
 
 
 def _digest(content: bytes) -> str:

@@ -1,0 +1,66 @@
+"""2D boxes for a converted folder, from files or from a pretrained detector."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from gaussianfusion.errors import UserError
+from gaussianfusion.io.files import read_json, write_json
+from gaussianfusion.io.infos import read_frame_image
+from gaussianfusion.io.schema import CAMERA, Frame
+from gaussianfusion.labelling.box_files import IGNORE, read_boxes
+from gaussianfusion.labelling.lift import spaced
+from gaussianfusion.labelling.pretrained import PretrainedDetector
+from gaussianfusion.labelling.sightings import Box2D
+
+_DETECTIONS = ".detections"
+
+
+@dataclass(frozen=True)
+class BoxSource:
+    """Where 2D boxes come from. `gfpp label --help` explains the fields."""
+
+    boxes: Path | None = None
+    sequence: str | None = None
+    detector: str | None = None
+    classes: Sequence[str] = ()
+    threshold: float = 0.5
+    every: float = 1.0
+
+    def read(self, root: Path, frames: list[Frame], cache: Path) -> dict[int, list[Box2D]]:
+        """Boxes by `sample_idx`, for the frames that get any verdict."""
+        if self.boxes is None:
+            return self._detect(
+                root, [f for f in frames if self.sequence in (None, f["sequence"])], cache
+            )
+        found = read_boxes(self.boxes, frames, self.sequence)
+        kinds = {box.kind for boxes in found.values() for box in boxes} - {IGNORE}
+        if unknown := set(self.classes) - kinds:
+            raise UserError(
+                f"{self.boxes}: no class {min(unknown)!r}. Choose among {sorted(kinds)}."
+            )
+        wanted = {IGNORE, *(self.classes or kinds)}
+        return {
+            index: [box for box in boxes if box.kind in wanted] for index, boxes in found.items()
+        }
+
+    def _detect(self, root: Path, frames: list[Frame], cache: Path) -> dict[int, list[Box2D]]:
+        """Each frame's boxes are kept on disk, so that a run that is stopped goes on from there."""
+        if not frames:
+            raise UserError(f"{root}: no sequence {self.sequence!r}. Check its name.")
+        settings = str(self.detector), self.classes or ("boat",), self.threshold
+        detector, found = None, {}
+        for frame in tqdm(spaced(frames, self.every), "detecting", unit="frame"):
+            image = (root / frame["images"][CAMERA]["img_path"]).resolve()
+            key = hashlib.sha256(
+                repr((settings, image, image.stat().st_mtime_ns)).encode()
+            ).hexdigest()
+            path = cache / _DETECTIONS / f"{key}.json"
+            if not path.exists():
+                detector = detector or PretrainedDetector(*settings)
+                write_json(path, detector(read_frame_image(root, frame)))
+            found[frame["sample_idx"]] = [Box2D(*row) for row in read_json(path)]
+        return found
