@@ -8,8 +8,9 @@ import pytest
 from gaussianfusion.io import benchmark
 from gaussianfusion.io.infos import read_infos, write_radar
 from gaussianfusion.io.label_sets import read_folder
+from gaussianfusion.labelling.choice import ANY_HEIGHT, fit_heights
 from gaussianfusion.labelling.lift import lift
-from gaussianfusion.labelling.sightings import Box2D
+from gaussianfusion.labelling.sightings import Box2D, Candidate, Sighting
 from gaussianfusion.radar.deskew import COLUMNS
 from helpers import all_frames
 
@@ -60,6 +61,18 @@ def test_real_astyx_from_boxes_and_radar_alone(astyx):
     pairs = lift_true_boxes(astyx, infos["data_list"], infos["metainfo"]["radar_columns"], 0)
     _, errors = position_errors(pairs)
     assert len(errors) > 0.8 * len(pairs) and np.median(errors) < 1.5
+
+
+def test_a_class_s_height_comes_from_many_objects_and_not_from_one_long_in_view():
+    def track(metres, frames):
+        found = [Candidate(100.0, 3.0, "radar", 0.0, np.zeros(1), 0.0)]
+        box = Box2D((0, 0, 1, 1), "boat")
+        return [Sighting(box, {}, 0, 0.1, 0, metres / 100, False, candidates=found)] * frames
+
+    escort = track(2, 900)
+    assert fit_heights([escort, track(9, 5)], ANY_HEIGHT) == ANY_HEIGHT
+    prior = fit_heights([escort, *[track(9, 5)] * 60], ANY_HEIGHT)
+    assert prior.median == pytest.approx(9)
 
 
 def blob(number, x1, x2, z):

@@ -12,7 +12,7 @@ MIN_CONFIDENCE = 0.5
 _DIP_NOISE, _HEAVE = np.radians(0.35), 0.25
 _MAX_WATERLINE_ERROR = 0.12
 _TOP_SPEED, _SUPPORT_SECONDS = 10.0, 3.2
-_ENOUGH_BOXES = 50
+_ENOUGH_TRACKS, _BOXES_A_TRACK = 50, 10
 
 
 class HeightPrior(NamedTuple):
@@ -54,13 +54,14 @@ def _chances(scores: np.ndarray) -> np.ndarray:
     return softmax(np.append(scores, 0))[:-1]
 
 
-def fit_heights(sightings: list[Sighting], prior: HeightPrior) -> HeightPrior:
+def fit_heights(tracks: list[list[Sighting]], prior: HeightPrior) -> HeightPrior:
     """A class's heights from its own boxes: right clusters agree on them, and wrong ones do not."""
-    sightings = [sighting for sighting in sightings if sighting.candidates][
-        :: max(1, len(sightings) // 1000)
-    ]
-    if len(sightings) < _ENOUGH_BOXES:
+    # Objects count, not boxes: a few boats, long in view, would set the whole class's height.
+    tracks = [own for track in tracks if (own := [s for s in track if s.candidates])]
+    if len(tracks) < _ENOUGH_TRACKS:
         return prior
+    sightings = [s for track in tracks for s in track[:: -(-len(track) // _BOXES_A_TRACK)]]
+    sightings = sightings[:: max(1, len(sightings) // 1000)]
     logs = np.concatenate([np.log([c.range * s.height for c in s.candidates]) for s in sightings])
     for _ in range(12):
         weights = np.concatenate([_chances(_scores(sighting, prior)) for sighting in sightings])

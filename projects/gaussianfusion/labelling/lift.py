@@ -93,7 +93,7 @@ def lift(
 
     priors = {
         kind: choice.fit_heights(
-            [s for sightings in seen.values() for s in sightings if s.box.kind == kind],
+            [track for track in tracks if track[0].box.kind == kind],
             choice.KNOWN_HEIGHTS.get(kind.lower(), choice.ANY_HEIGHT),
         )
         for kind in labels
