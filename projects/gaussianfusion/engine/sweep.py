@@ -81,7 +81,10 @@ def _work(run: Run, sweep: Sweep, gpu: int | None, threads: int) -> None:
 
 def execute(runs: list[Run], sweep: Sweep, jobs: int | None = None) -> list[Run]:
     """Do what is left of the runs, `jobs` at a time (one for each GPU), and return the failed."""
-    for root in {cfg.data_root for run in runs for cfg, _ in _stages(run, sweep)}:
+    tested = [
+        options["data_root"] for options in sweep.conditions.values() if "data_root" in options
+    ]
+    for root in {*tested, *(run.cfg.data_root for run in runs)}:
         list_splits(Path(root))
     pending = [run for run in runs if not is_finished(run, sweep)]
     gpus = torch.cuda.device_count()
