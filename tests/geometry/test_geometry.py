@@ -22,7 +22,8 @@ def test_a_lens_that_folds_back_gives_a_finite_box():
     cam2img, lens = [[1000, 0, 960], [0, 1000, 540], [0, 0, 1]], [-0.2, 0, 0, 0, 0]
     # This lens puts nothing farther than 861 pixels from the centre, and that comes from 1,291.
     (box,) = camera.boxes_to_pinhole([[10, 520, 200, 560]], cam2img, lens, cam2img)
-    assert -1920 < box[0] < 10 and box[2] == pytest.approx(960 - 910.8, abs=0.5)
+    radius = sorted(np.roots([-0.2, 0, 1, -0.76]))[1]
+    assert -1920 < box[0] < 10 and box[2] == pytest.approx(960 - 1000 * radius, abs=0.01)
 
 
 def test_radial_distortion_by_hand():
