@@ -10,7 +10,9 @@ import pytest
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.images import read_image, read_levels
+from gaussianfusion.io.lidar import read_lidar
 from gaussianfusion.io.tables import read_numbers
+from gaussianfusion.radar.turns import Extraction, Sweep, Turn, read_turn
 from helpers import all_frames
 from workboat import assert_the_post_is_in_place, workboat, write_nmea
 
@@ -155,3 +157,13 @@ def test_an_empty_cell_is_not_filled_by_its_neighbour(tmp_path, separator):
 def test_tabs_may_line_columns_up(tmp_path):
     (tmp_path / "a.txt").write_text("x\t\ty\tz\n1\t\t2\t\t3\n1000\t2\t3")
     assert read_numbers(tmp_path / "a.txt", "x y z").tolist() == [[1, 2, 3], [1000, 2, 3]]
+
+
+def test_a_point_cloud_keeps_its_intensity_and_millimetres_are_refused(tmp_path):
+    header = "FIELDS x y z intensity\nSIZE 4 4 4 4\nTYPE F F F F\nPOINTS 1\nDATA ascii\n"
+    (tmp_path / "a.pcd").write_text(header + "50 0 0 0.25\n")
+    echoes = read_turn(Turn(tmp_path / "a.pcd", Sweep.steady(0, 0)), Extraction())
+    assert echoes.intensities.tolist() == [0.25]
+    np.save(tmp_path / "scan.npy", [[40_000, 2_000, 0]])
+    with pytest.raises(UserError, match="in metres"):
+        read_lidar(tmp_path / "scan.npy")
