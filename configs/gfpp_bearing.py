@@ -1,7 +1,5 @@
 # The model that we recommend: every echo along the bearing is scored.
-_base_ = "centernet.py"
+_base_ = ["centernet.py", "_base_/faults.py"]
 
 model = dict(bbox_head=dict(type="BearingHead", associator=dict(type="BearingAssociator")))
-_base_.train_dataloader.dataset.pipeline[1].update(
-    outage=0.05, lost=0.05, clutter=60, yaw_jitter=0.6, no_plane=0.1
-)
+_base_.train_dataloader.dataset.pipeline[1] = _base_.pop("faults")

@@ -1,4 +1,6 @@
 # Training only the associator, around a frozen stock model. Lay it over that model's config.
+_base_ = "faults.py"
+
 ranging = dict(
     train_window=None,
     train_dataloader=dict(
@@ -6,14 +8,7 @@ ranging = dict(
         dataset=dict(
             pipeline=[
                 dict(type="LoadFrame"),
-                dict(
-                    type="RadarFaults",
-                    outage=0.05,
-                    lost=0.05,
-                    clutter=60,
-                    yaw_jitter=0.6,
-                    no_plane=0.1,
-                ),
+                _base_.pop("faults"),
                 dict(type="MirrorFrame"),
                 dict(type="PackStockFrame", skip_empty=True),
             ]

@@ -4,9 +4,11 @@ import pytest
 import torch
 from mmdet3d.registry import MODELS
 
+from gaussianfusion.models.associators import competition
+from gaussianfusion.models.associators.levelling import Leveller, _inverse
 from gaussianfusion.models.associators.mixture import Mixture, pooled
 from gaussianfusion.models.associators.profile import BINS, REACH, STEP, range_profile
-from helpers import METAINFO, crowd, make_objects, make_scene, make_truth
+from helpers import CAM2IMG, METAINFO, crowd, make_objects, make_scene, make_truth
 
 
 def test_profiles_equal_one_object_at_a_time():
@@ -71,6 +73,7 @@ def test_every_part_learns_from_the_start_and_empty_frames_are_harmless():
     head, (objects, scene) = MODELS.build(dict(settings, type="BearingHead")), crowd()
     head.set_priors(scene, make_truth(objects))
     features = torch.randn(2, 6, 32, 64)
+    scene.water_plane[0] = torch.tensor([0, 1, 0, 3])
     sum(head.loss(features, scene, make_truth(objects)).values()).backward()
     assert [name for name, p in head.named_parameters() if not p.grad.abs().max() > 0] == []
     nothing = objects._replace(
@@ -95,3 +98,65 @@ def test_a_water_plane_counts_only_once_training_has_shown_one():
         net.train()(objects, trained_on, 0.1 * objects.scores)
         found = [net.eval()(objects, s, 0.1 * objects.scores).depths for s in (without, level)]
         assert torch.equal(*found) == same
+
+
+def test_the_second_stage_leaves_the_image_features_to_the_detector():
+    settings = dict(metainfo=METAINFO, in_channels=6, hidden=16)
+    ours = MODELS.build(
+        dict(settings, type="BearingHead", associator=dict(type="BearingAssociator"))
+    )
+    camera_only = MODELS.build(dict(settings, type="CenterNet3DHead"))
+    camera_only.load_state_dict(ours.state_dict(), strict=False)
+    (objects, scene), features = crowd(), torch.randn(2, 6, 32, 64, requires_grad=True)
+    gradients = [
+        torch.autograd.grad(sum(head.loss(features, scene, make_truth(objects)).values()), features)
+        for head in (ours, camera_only)
+    ]
+    torch.testing.assert_close(*gradients)
+
+
+def test_the_inverse_survives_one_very_exact_witness():
+    terms = torch.randn(200, 3, 1) * 100
+    matrices = torch.eye(3) + terms @ terms.mT
+    torch.testing.assert_close(
+        _inverse(matrices), matrices.double().inverse().float(), atol=5e-3, rtol=0
+    )
+
+
+def _moored(columns, depths, pitch, roll):
+    """Boats 3 m below a camera whose true attitude is this far from level, in radians."""
+    columns, depths = torch.tensor([columns]), torch.tensor([depths])
+    feet = CAM2IMG[1][2] + 2000 * (3 / depths + pitch + roll * (columns - 120) / 2000)
+    boxes = torch.stack([columns - 4, feet - 6, columns + 4, feet], -1)
+    scene = make_scene([[[0, 0, 1, 0]]], plane=(0, 1, 0, 3))
+    scene.cam2img[:, [0, 1], [0, 1]] = 2000
+    sure = Mixture(0 * depths[..., None], depths[..., None], 0 * depths[..., None])
+    return make_objects(boxes, depths), scene, sure
+
+
+def test_ranged_boats_level_the_plane_for_another_and_a_wrong_one_is_outvoted():
+    depths = [300.0, 500, 150, 900, 250, 700, 400]
+    objects, scene, sure = _moored([0.0, -800, -400, 400, 700, 900, 200], depths, -0.005, 0.004)
+    tried, company = torch.tensor([300.0, 600]).expand(1, 7, 2), competition.others(objects)
+
+    def miss(witness, first=sure):
+        plane = Leveller()(objects, scene, first, first.depths, witness)
+        return 2000 * plane.miss(tried)[0][0, 0]
+
+    # The stated plane is 10.5 pixels off there, which puts the boat at 600 m instead of 300.
+    assert miss(0 * company).tolist() == pytest.approx([-10.48, -0.48], abs=0.01)
+    assert miss(company).tolist() == pytest.approx([0, 10], abs=0.2)
+    itself_wrong, another_wrong = (sure._replace(depths=sure.depths.clone()) for _ in range(2))
+    itself_wrong.depths[0, 0], another_wrong.depths[0, 6] = 600, 200
+    # Least squares alone would be 2.2 pixels off.
+    assert miss(company, another_wrong)[0].abs() < 0.7
+    assert miss(company, itself_wrong)[0].abs() < 0.3
+
+
+def test_an_echo_is_claimed_by_the_boat_in_front_but_not_by_a_second_peak():
+    boxes = [[[100, 60, 110, 70], [90, 62, 130, 76], [100, 60, 110, 71]]]
+    objects = make_objects(boxes, [[200, 300, 200]])
+    weights = torch.tensor([[[0, 0.5, 0.5], [0.1, 0.9, 0], [0, 0, 1]]])
+    first = Mixture(weights.log(), torch.tensor([200.0, 80, 200]).expand(1, 3, 3), weights)
+    claims = competition.claims(objects, first, competition.others(objects))
+    torch.testing.assert_close(claims[0, 0], torch.tensor([[0.9, 0], [0, 0]]))

@@ -1,42 +1,55 @@
 """The head of `gfpp_bearing`: the camera proposes, an echo ranges, the range sets the scale."""
 
-from typing import Any, ClassVar
+import math
+from typing import Any, TypeVar
 
 import torch
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from gaussianfusion.io.schema import Metainfo
+from gaussianfusion.models.branch import Branch
 from gaussianfusion.models.center_head import CenterNet3DHead, Tensors, velocity_loss
 from gaussianfusion.models.rotation import angle_loss, decode_angle
 from gaussianfusion.models.structures import Objects, Scene, Truth, bounded_exp, masked_mean
 
 _LOOK = 32
+_FRAMES = 8  # A smaller batch is repeated with other errors, which costs no pass through the image.
+# How a box's edges move as it grows about the horizon: its foot more than its top.
+_GROWTH = -0.35, -0.35, 0.35, 0.65
+_Batch = TypeVar("_Batch", Objects, Scene, Truth, Tensor)
+
+
+def _repeated(batch: _Batch, times: int) -> _Batch:
+    if isinstance(batch, Tensor):
+        return torch.cat([batch] * times)
+    return type(batch)(*(_repeated(field, times) for field in batch))
 
 
 @MODELS.register_module()
 class BearingHead(CenterNet3DHead):
     """Depth comes straight from the associator. Size, yaw and velocity are then refined.
 
+    No gradient of this stage reaches the image features, so it detects as the camera alone does.
+
     Args:
         associator: The config of a `BearingAssociator`.
-        depth_noise: In training, the camera's log depth is spoilt by this deviation plus its own
-            uncertainty, since it errs far more on new frames than on those it has learnt.
-        box_noise: Likewise for the 2D box and the 3D size, as a fraction of each.
+        depth_noise: In training, the camera's log depth is spoilt by this deviation, since it errs
+            far more on new frames than on those it has learnt.
+        box_noise: Likewise for each edge of the 2D box, as a fraction of the box.
     """
-
-    BRANCHES: ClassVar[dict[str, int]] = dict(CenterNet3DHead.BRANCHES, spread=1, look=_LOOK)
 
     def __init__(
         self,
         associator: dict,
         metainfo: Metainfo,
-        depth_noise: float = 0.2,
-        box_noise: float = 0.06,
+        depth_noise: float = 0.15,
+        box_noise: float = 0.05,
         **kwargs: Any,
     ) -> None:
         super().__init__(metainfo=metainfo, **kwargs)
         self.depth_noise, self.box_noise = depth_noise, box_noise
+        self.look = Branch(self.in_channels, self.hidden, 1, 1 + _LOOK)
         self.associator = MODELS.build(associator, default_args=dict(metainfo=metainfo))
         self.shape = nn.Sequential(
             nn.Linear(_LOOK + self.associator.width + 2, self.hidden),
@@ -44,17 +57,19 @@ class BearingHead(CenterNet3DHead):
             nn.Linear(self.hidden, 3 + 8 + 2),
         )
 
-    def _spoilt(self, objects: Objects, spread: Tensor) -> Objects:
+    def _spoilt(self, objects: Objects) -> Objects:
         # A mix of deviations gives the long tails that real errors have.
-        deviation = (
-            (self.depth_noise + spread * (self.depth_noise > 0)) * 2 * torch.rand_like(spread)
+        both = objects.depths.expand(2, -1, -1)
+        alone, shared = torch.randn_like(both) * torch.rand_like(both) * 2 * self.depth_noise
+        # A box that is too small also looks too far and stands too high. Were those errors drawn
+        # apart, the three would pass for three witnesses, and outvote a plain echo.
+        growth = (-shared[..., None]).expm1() * objects.boxes.new_tensor(_GROWTH)
+        moves = growth + torch.randn_like(objects.boxes) * self.box_noise
+        return objects._replace(
+            depths=objects.depths * (alone + shared).exp(),
+            boxes=objects.boxes + moves * objects.box_sizes.repeat(1, 1, 2),
+            sizes=objects.sizes * (torch.randn_like(objects.sizes) * self.depth_noise / 2).exp(),
         )
-        jitter = (
-            torch.randn_like(objects.boxes) * self.box_noise * objects.box_sizes.repeat(1, 1, 2)
-        )
-        depths = objects.depths * (torch.randn_like(spread) * deviation).exp()
-        sizes = objects.sizes * (torch.randn_like(objects.sizes) * self.box_noise).exp()
-        return objects._replace(depths=depths, boxes=objects.boxes + jitter, sizes=sizes)
 
     def refine(
         self,
@@ -66,17 +81,23 @@ class BearingHead(CenterNet3DHead):
         scene: Scene,
         truth: Truth | None = None,
     ) -> tuple[Objects, Tensors]:
-        spread = 0.01 + 0.5 * (raw["spread"][..., 0] - 1).sigmoid()
-        sources = proposals.detach()
-        if self.training:
-            sources = self._spoilt(sources, spread.detach())
+        look = self.look.at(patches.detach())
+        first = torch.cat([raw["rotation"], raw["velocity"]], -1).detach()
+        sources = proposals = proposals.detach()
+        if truth is not None and self.training:
+            times = math.ceil(_FRAMES / len(look))
+            look, first = _repeated(look, times), _repeated(first, times)
+            scene, truth = _repeated(scene, times), _repeated(truth, times)
+            proposals = _repeated(proposals, times)
+            sources = self._spoilt(proposals)
+        spread = 0.01 + 0.5 * (look[..., 0] - 1).sigmoid()
         found = self.associator(sources, scene, spread.detach(), truth)
 
         angles = sources.box_sizes.clamp(min=1) / scene.focal
         implied = angles * found.depths.detach()[..., None]
-        evidence = torch.cat([raw["look"], found.echo, implied.log() - 1], -1)
-        size, rotation, velocity = self.shape(evidence).split([3, 8, 2], -1)
-        rotation, velocity = raw["rotation"] + rotation, raw["velocity"] + velocity
+        evidence = torch.cat([look[..., 1:], found.echo, implied.log() - 1], -1)
+        size, change = self.shape(evidence).split([3, 8 + 2], -1)
+        rotation, velocity = (first + change).split([8, 2], -1)
         sizes = bounded_exp(size) * implied[..., 1:] * self.median_size / self.median_size[1]
         objects = proposals._replace(
             depths=found.depths, sizes=sizes, alphas=decode_angle(rotation), velocities=velocity
@@ -85,7 +106,7 @@ class BearingHead(CenterNet3DHead):
             deviations = found.deviations(objects, scene)
             return objects, dict(radar_ranged=found.valid, range_deviations=deviations)
         labels = truth.objects
-        error = (proposals.depths.detach() / labels.depths).log().abs()
+        error = (proposals.depths / labels.depths).log().abs()
         return objects, dict(
             loss_spread=masked_mean(error / spread + spread.log(), truth.has_3d) / 10,
             loss_fused_size=masked_mean((sizes / labels.sizes).log().abs(), truth.has_3d),

@@ -8,18 +8,20 @@ from torch import Tensor, nn
 
 from gaussianfusion.io.schema import Metainfo
 from gaussianfusion.models.associators import competition
-from gaussianfusion.models.associators.encoders import masked_max
+from gaussianfusion.models.associators.levelling import Leveller
 from gaussianfusion.models.associators.mixture import NORMAL_QUANTILE, Mixture, pooled, surprise
 from gaussianfusion.models.associators.profile import (
-    Profile,
     feature_count,
     range_profile,
     waterline_dip,
 )
+from gaussianfusion.models.associators.scorer import Scorer, View, small_net
 from gaussianfusion.models.structures import Objects, Scene, Truth, bounded_exp
 
 _USEFUL_COLUMNS = ("intensity", "age", "blob_width", "blob_depth")
 _OBJECT_FEATURES = 14
+# What the second look adds, for each object and for each bin.
+_MORE_OF_OBJECT, _MORE_OF_BIN = 4, 6
 
 
 class Ranging(NamedTuple):
@@ -35,49 +37,12 @@ class Ranging(NamedTuple):
         return self.mixture.half_width(self.depths) * stretch / NORMAL_QUANTILE
 
 
-def _layers(inputs: int, width: int, outputs: int) -> nn.Sequential:
-    last = nn.Linear(width, outputs)
-    nn.init.normal_(last.weight, std=0.01)
-    nn.init.zeros_(last.bias)
-    return nn.Sequential(nn.Linear(inputs, width), nn.SiLU(), last)
-
-
-class _Scorer(nn.Module):
-    """One opinion on a range profile."""
-
-    def __init__(self, features: int, width: int) -> None:
-        super().__init__()
-        self.describe = nn.Linear(_OBJECT_FEATURES, width)
-        self.embed = nn.Sequential(nn.Linear(features, width), nn.SiLU(), nn.Linear(width, width))
-        self.neighbours = nn.ModuleList(
-            nn.Conv2d(width, width, (1, 3), padding=(0, step), dilation=step) for step in (1, 2, 4)
-        )
-        self.overview = nn.Linear(width, width)
-        self.hypothesis, self.no_echo = _layers(width, width, 3), _layers(width, width, 1)
-
-    def forward(
-        self, described: Tensor, profile: Profile, hull: Tensor, camera: Mixture
-    ) -> tuple[Mixture, Tensor]:
-        """The mixture, and each bin's features (B, K, BINS, width). `hull` is metres a bin."""
-        own = self.describe(described)
-        x = self.embed(profile.features) + own[:, :, None]
-        for layer in self.neighbours:
-            x = x + layer(nn.functional.silu(x).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        overview = self.overview(masked_max(x, profile.filled))
-        logits, residuals, log_scales = self.hypothesis(x + overview[:, :, None]).unbind(-1)
-        logits = [self.no_echo(overview + own), torch.where(profile.filled, logits, -1e4)]
-        depths = (profile.depths + hull * (residuals + 0.2).tanh()).clamp(min=0.1)
-        scales = hull * (0.01 + bounded_exp(log_scales - 2))
-        return Mixture(
-            torch.cat(logits, -1).log_softmax(-1),
-            torch.cat([camera.depths.detach(), depths], -1),
-            torch.cat([camera.scales.detach(), scales], -1),
-        ), x
-
-
 @MODELS.register_module()
 class BearingAssociator(nn.Module):
     """Scores each range bin that has an echo, and answers with one range plus a bounded residual.
+
+    It looks twice: at each object alone, and then with what the others' first ranges say of the
+    water plane and of whose echo is whose.
 
     It sees no image features. On training frames those know the depth far better than on new
     ones, and would teach it to trust the camera.
@@ -85,9 +50,10 @@ class BearingAssociator(nn.Module):
     Args:
         metainfo: The data's. Intensity, age and blob extents are used where it has them.
         width: Of its layers.
-        scorers: How many small networks score the echoes. They learn apart, so they seldom
-            agree on a wrong one.
+        scorers: How many small networks take the second look. They learn apart, so they seldom
+            agree on a wrong echo.
         waterline: Use the water plane, in frames that have one.
+        level: Correct that plane, or find one, from the other objects that radar has ranged.
         compete: Let objects on one bearing compete for echoes.
     """
 
@@ -97,8 +63,9 @@ class BearingAssociator(nn.Module):
         self,
         metainfo: Metainfo,
         width: int = 32,
-        scorers: int = 3,
+        scorers: int = 2,
         waterline: bool = True,
+        level: bool = True,
         compete: bool = True,
     ) -> None:
         super().__init__()
@@ -108,11 +75,15 @@ class BearingAssociator(nn.Module):
         self.width, self.waterline = width, waterline
         # A plane would only mislead weights that were trained without any.
         self.register_buffer("knows_water", torch.tensor(False))
-        self.camera = _layers(_OBJECT_FEATURES, width, 2)
+        self.camera = small_net(_OBJECT_FEATURES, width, 2)
+        features = feature_count(self.columns)
+        self.glance = Scorer(_OBJECT_FEATURES, features, width)
+        self.leveller, self.level, self.compete = Leveller(), level, compete
+        self.levelled_camera = small_net(_OBJECT_FEATURES + _MORE_OF_OBJECT, width, 2)
         self.scorers = nn.ModuleList(
-            _Scorer(feature_count(self.columns), width) for _ in range(scorers)
+            Scorer(_OBJECT_FEATURES + _MORE_OF_OBJECT, features + _MORE_OF_BIN, width)
+            for _ in range(scorers)
         )
-        self.yielding = _layers(4, 16, 1) if compete else None
 
     def _object_features(self, objects: Objects, spread: Tensor, scene: Scene) -> Tensor:
         angles = objects.box_sizes.clamp(min=1) / scene.focal
@@ -142,6 +113,48 @@ class BearingAssociator(nn.Module):
         ]
         return torch.stack(features, -1).clamp(-8, 8)
 
+    def _first_look(self, objects: Objects, scene: Scene, spread: Tensor) -> View:
+        described = self._object_features(objects, spread, scene)
+        shift, log_spread = self.camera(described).chunk(2, -1)
+        seen = objects.depths[..., None] * bounded_exp(shift)
+        camera = Mixture(0 * shift, seen, seen * bounded_exp(log_spread - 2))
+        profile = range_profile(objects._replace(depths=seen.detach()[..., 0]), scene, self.columns)
+        # An echo is a hull's near face. The centre lies at most about a hull's length behind it.
+        across, up = (objects.box_sizes.clamp(min=1) / scene.focal).chunk(2, -1)
+        hulls = torch.maximum(across, 3 * up).clamp(max=0.5) * profile.depths + 1
+        return View(described, profile, hulls, camera)
+
+    def _second_look(self, objects: Objects, scene: Scene, first: Mixture, view: View) -> View:
+        """Add what the other objects say, now that each has a first range."""
+        company = competition.others(objects)
+        # An object that only the camera has ranged would just repeat the camera's error.
+        witness = company * (1 - first.log_weights[:, None, :, 0].exp()) * self.level
+        faces = torch.cat([first.depths[..., :1], view.profile.depths], -1)
+        plane = self.leveller(objects, scene, first, faces, witness)
+        miss, deviation = plane.miss(faces)
+        # The farther a foot lies below the horizon, the better it tells depths apart.
+        drop = plane.mean[..., 2:].clamp(min=0.1) / faces
+        errors, sharpness = miss / deviation, (drop / deviation).log() / 2
+
+        # The camera's guess moves towards the waterline's by their variances.
+        depths, scales = first.depths[..., :1], first.scales[..., :1]
+        doubt = (drop[..., :1] * scales / depths) ** 2
+        gain = doubt / (doubt + deviation[..., :1] ** 2)
+        pull = (3 * gain * miss[..., :1] / drop[..., :1]).asinh()
+        of_object = [view.described, gain, pull, errors[..., :1].asinh(), sharpness[..., :1]]
+        described = torch.cat(of_object, -1)
+        # With no witness there is nothing new, and the first guess stands.
+        heard = witness.sum(-1, keepdim=True).clamp(max=1)
+        shift, widening = (heard * self.levelled_camera(described)).chunk(2, -1)
+        factor = bounded_exp(shift - heard * pull / 6)
+        camera = Mixture(0 * shift, depths * factor, scales * factor * bounded_exp(widening))
+
+        apart = 3 * (faces / camera.depths.detach()).log().abs()
+        of_plane = torch.stack([errors.asinh(), (errors**2 / 2).log1p(), sharpness, apart], -1)
+        claims = 2 * competition.claims(objects, first, company * self.compete)
+        features = torch.cat([view.profile.features, of_plane[:, :, 1:], claims], -1)
+        return View(described, view.profile._replace(features=features), view.hulls, camera)
+
     def forward(
         self, proposals: Objects, scene: Scene, spread: Tensor, truth: Truth | None = None
     ) -> Ranging:
@@ -149,25 +162,12 @@ class BearingAssociator(nn.Module):
         if self.training and self.waterline:
             self.knows_water |= scene.water_plane.any()
         scene = scene._replace(water_plane=scene.water_plane * self.knows_water)
-        described = self._object_features(proposals, spread, scene)
-        shift, log_spread = self.camera(described).unbind(-1)
-        seen = proposals.depths * bounded_exp(shift)
-        camera = Mixture(
-            0 * shift[..., None], seen[..., None], (seen * bounded_exp(log_spread - 2))[..., None]
-        )
-
-        profile = range_profile(proposals._replace(depths=seen.detach()), scene, self.columns)
-        # An echo is a hull's near face. The centre lies at most about a hull's length behind it.
-        angles = proposals.box_sizes.clamp(min=1) / scene.focal
-        hull = (
-            torch.maximum(angles[..., :1], 3 * angles[..., 1:]).clamp(max=0.5) * profile.depths + 1
-        )
-        opinions, features = zip(*(net(described, profile, hull, camera) for net in self.scorers))
+        alone = self._first_look(proposals, scene, spread)
+        glance, _ = self.glance(alone)
+        first = Mixture(*(field.detach() for field in glance))
+        together = self._second_look(proposals, scene, first, alone)
+        opinions, features = zip(*(net(together) for net in self.scorers))
         final = pooled(list(opinions))
-        if self.yielding is not None:
-            final = competition.compete(
-                self.yielding, proposals, Mixture(*(field.detach() for field in final))
-            )
 
         chosen = final.median()
         by_radar = chosen[..., 0] > 0
@@ -176,7 +176,7 @@ class BearingAssociator(nn.Module):
         losses = {}
         if truth is not None:
             losses["loss_range"] = torch.stack([surprise(o, truth) for o in opinions]).mean()
-            losses["loss_camera_range"] = surprise(camera, truth)
-            if self.yielding is not None:
-                losses["loss_rivals"] = surprise(final, truth)
+            guesses = [surprise(view.camera, truth) for view in (alone, together)]
+            losses["loss_camera_range"] = torch.stack(guesses).mean()
+            losses["loss_glance"] = surprise(glance, truth) / 3
         return Ranging(final.depths.gather(-1, chosen)[..., 0], by_radar, losses, final, echo)

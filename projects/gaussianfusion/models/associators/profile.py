@@ -31,7 +31,7 @@ class Profile(NamedTuple):
 
 
 def feature_count(columns: dict[str, int]) -> int:
-    return ZONES + 18 + len(columns) + ("intensity" in columns)
+    return ZONES + 20 + len(columns) + ("intensity" in columns)
 
 
 def waterline_dip(objects: Objects, scene: Scene) -> Tensor:
@@ -46,7 +46,9 @@ def _unhidden(objects: Objects, columns: Tensor) -> Tensor:
     shared = torch.minimum(right[..., None], right[:, None]) - torch.maximum(
         left[..., None], left[:, None]
     )
-    before = objects.depths[:, None] < 0.9 * objects.depths[..., None]
+    before = (
+        objects.boxes[:, None, :, 3] > objects.boxes[..., 3:] + 0.1 * objects.box_sizes[..., 1:]
+    )
     hidden, rival = (shared * before * (objects.scores > _RIVAL_SCORE)[:, None]).max(-1)
     covered = (columns > take(left, rival)[..., None]) & (columns < take(right, rival)[..., None])
     return (~covered | (hidden <= 0)[..., None]).float()
@@ -116,6 +118,7 @@ def range_profile(objects: Objects, scene: Scene, columns: dict[str, int]) -> Pr
             of_echoes.append(mean(values))
 
     above, inner = scene.water_plane[:, None, 3:], (counts[..., 1:-1].sum(-1) > 0).float()
+    wall, mass = (counts > 0).float().prod(-1), counts[..., 1:-1].sum(-1)
     miss = (waterline_dip(objects, scene)[..., None] - above / nearest) * (above > 0)
     of_ranges = [
         3 * (nearest / estimate).log(),
@@ -126,6 +129,8 @@ def range_profile(objects: Objects, scene: Scene, columns: dict[str, int]) -> Pr
         (foot * nearest).asinh() * (above <= 0),
         (miss / (_DIP_NOISE + 0.1 * above / nearest)).asinh(),
         (inner.cumsum(-1) - inner).log1p(),  # its rank in range: echoes hide what is behind them
+        (wall.cumsum(-1) - wall).log1p(),  # echoes right across are a shore: nothing floats behind
+        (mass.cumsum(-1) - mass).log1p() / 2,
         (half / window).expand_as(nearest),
         (above > 0).float().expand_as(nearest),
     ]
