@@ -16,7 +16,8 @@ grids:
     variants:
       default: {}
       one_scorer: {model.bbox_head.associator.scorers: 1}
-      no_waterline: {model.bbox_head.associator.waterline: false}
+      no_levelling: {model.bbox_head.associator.level: false}
+      no_waterline: {model.bbox_head.associator: {level: false, waterline: false}}
       no_competition: {model.bbox_head.associator.compete: false}
       no_training_errors:
         model.bbox_head: {depth_noise: 0, box_noise: 0}

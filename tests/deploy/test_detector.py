@@ -38,6 +38,9 @@ def lively(config):
     model.train().extract_feat(dict(imgs=torch.randn(2, 3, 128, 256), scene=crowd()[1]))
     model.bbox_head.heatmap.reset_output(0)
     torch.nn.init.normal_(model.bbox_head.heatmap.rest[0].weight, std=0.3)
+    for name, buffer in model.named_buffers():
+        if name.endswith("knows_water"):
+            buffer.fill_(True)
     model.bbox_head.median_focal.fill_(105)
     model.bbox_head.median_size.fill_(12)
     return model.eval(), card
@@ -64,6 +67,18 @@ def assert_same(first, second, count=10):
         assert [*twin.bbox, *twin.box_3d, twin.score] == pytest.approx(
             [*target.bbox, *target.box_3d, target.score], rel=2e-3, abs=2e-3
         )
+
+
+def test_a_config_of_other_settings_is_refused_and_a_stated_default_is_not(trained, tmp_path):
+    config, run = trained
+
+    def load(model):
+        (tmp_path / "other.py").write_text(f"_base_ = {str(config)!r}\nmodel = {model}")
+        return Detector(tmp_path / "other.py", run / "best.pth")
+
+    assert load(dict(early_fusion=dict(bar_width=3), bbox_head=dict(relative=True))).radar_columns
+    with pytest.raises(UserError, match="bar_width=3 where the config has bar_width=9"):
+        load(dict(early_fusion=dict(bar_width=9)))
 
 
 def test_detector_test_and_predict_give_the_same_boxes(trained, tiny, tmp_path, gfpp):

@@ -14,8 +14,10 @@ from mmengine.optim import build_optim_wrapper
 
 from gaussianfusion.engine.building import build_detector
 from gaussianfusion.engine.fitting import fit_to_data, read_metainfo
-from gaussianfusion.engine.sweep_file import plan, read_sweep
+from gaussianfusion.engine.sweep import _stages, is_finished
+from gaussianfusion.engine.sweep_file import Sweep, plan, read_sweep
 from gaussianfusion.engine.sweep_summary import over_seeds
+from gaussianfusion.io.files import write_text
 from gaussianfusion.models.checkpoints import read_checkpoint
 from helpers import TINY as SIZES
 from helpers import tiny_config
@@ -72,6 +74,18 @@ def test_a_sweep_survives_a_failed_run_and_skips_finished_ones(tiny, tmp_path, g
     assert "Frustum growth" in (tmp_path / "report.html").read_text()
 
 
+def test_a_finished_run_is_stale_once_its_starting_weights_change(tiny, tmp_path):
+    start = tmp_path / "start.pth"
+    content = dict(options=dict(pretrained_2d=str(start)), grids=[dict(configs=["centernet"])])
+    (run,) = plan(sweep := Sweep(**content, data=tiny, work_dir=tmp_path))
+    start.write_bytes(b"first")
+    for cfg, stamp in _stages(run, sweep):
+        write_text(Path(cfg.work_dir, ".finished"), stamp)
+    assert is_finished(run, sweep)
+    start.write_bytes(b"second")
+    assert not is_finished(run, sweep)
+
+
 def test_the_narrower_options_win(tmp_path):
     def options(*keys, value):
         return dict.fromkeys(keys, value)
@@ -100,6 +114,11 @@ def test_a_model_without_weights_or_a_head_is_only_tested(stereo, tmp_path, gfpp
         (
             "grids: [configs: [small/centernet]]\nconditions: {a: {data_root: lost}}",
             "lost: no such",
+        ),
+        ("grids: [{configs: [centernet], variants: {../up: {}}}]", "variants"),
+        (
+            "grids: [configs: [centernet]]\nconditions: {a: {model.bbox_head.relative: false}}",
+            "Make that a variant",
         ),
         (None, "thesis.yaml: No such file"),
     ],

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -159,12 +160,27 @@ def test_a_stock_checkpoint_gives_only_its_weights(tmp_path, zipped):
     )
 
 
+def test_settings_that_the_weights_do_not_depend_on_may_change(trained, tiny, tmp_path, gfpp):
+    (config, run), work = trained, ("--data", tiny, "--work-dir", tmp_path, "--cfg-options")
+    gfpp("test", config, run / "best.pth", *work, "model.bbox_head.max_peaks=1")
+    found = [item["image_id"] for item in json.loads((tmp_path / "results.json").read_text())]
+    assert len(found) == len(set(found)) > 0
+    tuning = f"load_from={run / 'best.pth'}", "model.early_fusion.bar_width=9"
+    gfpp("train", config, "--epochs", 1, *work, *tuning)
+    assert torch.load(tmp_path / "best.pth")["meta"]["model"]["early_fusion"]["bar_width"] == 9
+
+
 def test_a_checkpoint_of_another_model_or_other_classes(trained, tiny, tmp_path, refused):
     config, run = trained
     arguments = run / "best.pth", "--work-dir", tmp_path, "--data"
     assert "another model" in refused("test", "small/centernet", *arguments, tiny)
-    narrow = "--cfg-options", "model.bbox_head.hidden=8"
-    assert "another shape" in refused("test", config, *arguments, tiny, *narrow)
+    # These weights would fit, and give plausible boxes.
+    for option in ("bbox_head.associator.frustum.k=0.5", "early_fusion.bar_width=9"):
+        other = "--cfg-options", f"model.{option}"
+        assert option.split(".")[-1] in refused("test", config, *arguments, tiny, *other)
+    torch.save(torch.load(run / "best.pth")["state_dict"], tmp_path / "bare.pth")
+    narrow = *arguments[1:], tiny, "--cfg-options", "model.bbox_head.hidden=8"
+    assert "another shape" in refused("test", config, tmp_path / "bare.pth", *narrow)
     infos = read_infos(tiny, "val")
     write_infos(
         tmp_path, dict(infos["metainfo"], categories=dict(buoy=0)), dict(val=infos["data_list"])

@@ -5,7 +5,7 @@ import pytest
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.files import atomic_path
-from gaussianfusion.io.infos import column_indices, read_infos
+from gaussianfusion.io.infos import column_indices, list_splits, read_infos
 from gaussianfusion.io.tables import read_numbers
 
 
@@ -31,6 +31,22 @@ def test_an_empty_or_truncated_file_is_named(tiny, tmp_path, refused, name, kept
     content = (root / name).read_bytes()
     (root / name).write_bytes(content[: int(kept * len(content))])
     assert name in refused("check", root)
+
+
+@pytest.mark.parametrize("key", ["lidar_path", "water_mask_path"])
+def test_check_opens_scans_and_masks_too(stereo, tmp_path, refused, key):
+    root = shutil.copytree(stereo.parent, tmp_path / "copy") / "infos"
+    path = root / read_infos(root, "val")["data_list"][0][key]
+    path.write_bytes(path.read_bytes()[:101])
+    assert path.name in refused("check", root)
+
+
+def test_converting_again_sets_a_users_own_split_aside(tiny, tmp_path, gfpp):
+    night = (tiny / "infos_val.pkl").read_bytes()
+    (tmp_path / "infos_night.pkl").write_bytes(night)
+    gfpp("convert", "benchmark", tiny.parent / "source", "--out", tmp_path)
+    assert list_splits(tmp_path) == list_splits(tiny)
+    assert [path.read_bytes() for path in tmp_path.glob("earlier_*_infos_night.pkl")] == [night]
 
 
 def test_a_missing_field_is_named_with_its_frame(tiny, tmp_path):

@@ -179,6 +179,21 @@ def test_more_labels_leave_the_chosen_splits_and_a_renamed_one_goes(unlabelled, 
     assert sizes() == before
 
 
+def test_merging_classes_reaches_the_frames_that_keep_their_labels(raw, harbour, tmp_path, gfpp):
+    labels = json.loads((raw / "sim0000/labels.json").read_text())
+    labels["categories"] = [dict(id=1, name="boat"), dict(id=2, name="buoy")]
+    for number, item in enumerate(labels["annotations"]):
+        item["category_id"] = 1 + number % 2
+    (tmp_path / "two.json").write_text(json.dumps(labels))
+    boxes = "--boxes", tmp_path / "two.json", "--sequence", "sim0000"
+    gfpp("label", harbour, *boxes, "--out", tmp_path / "out")
+    assert len(read_folder(tmp_path / "out")[0]["categories"]) > 1
+    gfpp("label", tmp_path / "out", "--boxes", raw / "sim0001/labels.json", "--merge")
+    metainfo, splits = read_folder(tmp_path / "out")
+    items = [i for part in splits.values() for f in part for i in f["cam_instances"]["CAM_FRONT"]]
+    assert metainfo["categories"] == dict(obstacle=0) and {i["bbox_label"] for i in items} == {0}
+
+
 def test_given_labels_are_kept_and_lifted_ones_train(trained, harbour, raw, tmp_path, gfpp):
     gfpp("convert", "pohang", raw, "--out", tmp_path / "own")
     boxes = "--boxes", raw / "sim0000/labels.json"

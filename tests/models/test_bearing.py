@@ -160,3 +160,23 @@ def test_an_echo_is_claimed_by_the_boat_in_front_but_not_by_a_second_peak():
     first = Mixture(weights.log(), torch.tensor([200.0, 80, 200]).expand(1, 3, 3), weights)
     claims = competition.claims(objects, first, competition.others(objects))
     torch.testing.assert_close(claims[0, 0], torch.tensor([[0.9, 0], [0, 0]]))
+
+
+@pytest.mark.parametrize("part", ["level", "compete"])
+def test_the_other_objects_reach_an_answer_only_through_these_parts(part):
+    (objects, scene), answers = crowd(), []
+    fewer = objects._replace(scores=objects.scores * 0.21)  # still hiding what is behind them
+    for settings in ({}, {part: True}):
+        settings = dict(dict(level=False, compete=False), **settings)
+        net = MODELS.build(dict(settings, type="BearingAssociator", metainfo=METAINFO)).eval()
+        for layer in (net.glance.hypothesis[-1], net.scorers[0].hypothesis[-1]):
+            torch.nn.init.normal_(layer.weight)
+        found = [net(o, scene, 0.1 + 0 * o.scores).mixture.log_weights for o in (objects, fewer)]
+        answers.append(torch.allclose(*found, atol=1e-6, rtol=0))
+    assert answers == [True, False]
+
+
+def test_several_peaks_on_one_boat_are_one_witness():
+    boxes = [[[10, 60, 20, 70], [100, 60, 110, 70], [101, 60, 111, 70], [200, 60, 210, 70]]]
+    objects = make_objects(boxes, [[100] * 4])._replace(scores=torch.tensor([[1, 0.5, 0.6, 0.15]]))
+    assert competition.others(objects)[0, 0].tolist() == pytest.approx([0, 0, 1, 0.25])

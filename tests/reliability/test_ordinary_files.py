@@ -149,7 +149,7 @@ def test_a_damaged_first_cell_is_no_comment_and_no_title(tmp_path, text):
 
 @pytest.mark.parametrize("separator", "\t ,")
 def test_an_empty_cell_is_not_filled_by_its_neighbour(tmp_path, separator):
-    (tmp_path / "a.txt").write_text("x|y|z|speed\n1|2|3|9\n4||6|9".replace("|", separator))
+    (tmp_path / "a.txt").write_text("x|y|z|speed\n1|2|3|9\n4||6|9 # a, b".replace("|", separator))
     with pytest.raises(UserError, match="line 3"):
         read_numbers(tmp_path / "a.txt", "x y z")
 

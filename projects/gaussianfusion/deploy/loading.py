@@ -17,6 +17,7 @@ from gaussianfusion.io.schema import POHANG_RADAR_RANGE, Metainfo, class_names, 
 from gaussianfusion.machine import find_device
 from gaussianfusion.models import checkpoints
 from gaussianfusion.models.detector import FusionDetector
+from gaussianfusion.models.settings import check_settings
 from gaussianfusion.stock.settings import fill_settings, trained_priors
 
 PLAIN_METAINFO = make_metainfo("none", ["obstacle"], list("xyz"), POHANG_RADAR_RANGE)
@@ -53,7 +54,6 @@ def load_model(config: str | Path, checkpoint: Path | None) -> tuple[Any, Card]:
             f"{checkpoint}: names no classes or radar columns. Use one from `gfpp train`."
         )
     meta = content["meta"]
-    checkpoints.check_settings(meta["model"], cfg.model, checkpoint)
     if meta["model"]["type"] == "WaterSegmenter":
         raise UserError(
             f"{checkpoint}: finds water, not obstacles. Give it to convert's --segmenter."
@@ -67,6 +67,7 @@ def load_model(config: str | Path, checkpoint: Path | None) -> tuple[Any, Card]:
     fill_settings(
         cfg.model, lambda: len(metainfo["categories"]), lambda: trained_priors(meta["model"])
     )
+    check_settings(meta["model"], cfg.model, checkpoint)  # before stock heads write into theirs
     model, card = build_model(cfg, metainfo, meta["progress"].get("score_threshold"))
     checkpoints.load_weights(model, content["state_dict"], checkpoint)
     return model, card

@@ -17,7 +17,7 @@ from gaussianfusion.errors import UserError
 from gaussianfusion.io import label_sets
 from gaussianfusion.io.files import atomic_text
 from gaussianfusion.io.infos import read_frame_image, read_infos, read_radar, stereo_frames
-from gaussianfusion.io.schema import CAMERA, RIGHT_CAMERA, Frame, Metainfo
+from gaussianfusion.io.schema import CAMERA, RIGHT_CAMERA, Frame, Metainfo, check_as_trained
 from gaussianfusion.io.target_lines import format_line
 from gaussianfusion.labelling.lift import lift_frame, spaced
 from gaussianfusion.labelling.pretrained import PretrainedDetector
@@ -51,12 +51,7 @@ def _radar_age(frame: Frame) -> float:
 
 def _by_model(detector: Detector, root: Path, metainfo: Metainfo) -> _Finder:
     needed = detector.radar_columns[: detector.backend.card["columns_read"]]
-    given = metainfo["radar_columns"]
-    if needed != given[: len(needed)]:
-        raise UserError(
-            f"{root}: has the radar columns {given}, but the model was trained with {needed}. "
-            "Use data converted in the same way, or train on this data."
-        )
+    check_as_trained("radar columns", needed, metainfo["radar_columns"][: len(needed)], root)
 
     def find(loaded: _Loaded) -> list[Target]:
         frame, camera = loaded.frame, loaded.frame["images"][CAMERA]

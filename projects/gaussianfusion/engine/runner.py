@@ -30,6 +30,7 @@ from gaussianfusion.io.schema import Metainfo
 from gaussianfusion.io.splits import check_apart
 from gaussianfusion.models import checkpoints
 from gaussianfusion.models.detector import FusionDetector
+from gaussianfusion.models.settings import check_settings
 
 BEST, LAST = "best.pth", "last.pth"
 _PRIOR_FRAMES = 64
@@ -43,6 +44,7 @@ class MaritimeRunner(Runner):
     """
 
     _resume: bool
+    _fine_tuning = False
     _load_from: str | None
     _given: Config  # as the user gave it, so that it can be run again on other data
 
@@ -142,6 +144,7 @@ class MaritimeRunner(Runner):
         root = Path(self.cfg.data_root)
         names = {"train", "val", "test"}.intersection(list_splits(root))
         check_apart(root, {name: read_infos(root, name)["data_list"] for name in names})
+        self._fine_tuning = not self._resume
         try:
             return super().train()
         finally:
@@ -209,7 +212,8 @@ class MaritimeRunner(Runner):
         if "meta" in content:
             trained, given = content["meta"]["dataset_meta"], self.metainfo
             checkpoints.check_data(trained, given, path, columns_read(self.detector))
-            checkpoints.check_settings(content["meta"]["model"], self.cfg.model, path)
+            if not self._fine_tuning:  # which learns the new settings
+                check_settings(content["meta"]["model"], self.cfg.model, path)
         checkpoints.load_weights(self.detector, content["state_dict"], path)
         self.progress["pretrained"] = ["backbone", "neck"]
         self.progress["only_2d"] = content.get("meta", {}).get("progress", {}).get("only_2d", False)

@@ -10,9 +10,11 @@ import yaml
 from mmengine.config import Config
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from gaussianfusion.engine.building import needs_training
 from gaussianfusion.engine.config import PACKAGED, find_config, read_config
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.files import read_text, validate
+from gaussianfusion.models.settings import difference
 
 Options = dict[str, Any]
 _Name = Annotated[str, Field(pattern=r"^\w[\w.=+-]*$")]
@@ -110,6 +112,10 @@ def plan(sweep: Sweep, overrides: Options | None = None) -> list[Run]:
                     )
                 cfg.merge_from_dict({"randomness.seed": seed, "work_dir": str(folder)})
                 runs[folder] = Run(setting, seed, folder, cfg)
+    for run, (name, options) in itertools.product(runs.values(), sweep.conditions.items()):
+        changed = difference(run.cfg.model, run.under(name, options).model)
+        if changed and needs_training(run.cfg.model):
+            raise UserError(f"Under {name}, {run.setting} is {changed}. Make that a variant.")
     settings = list(dict.fromkeys(run.setting for run in runs.values()))
     if sweep.baseline and sweep.baseline not in settings:
         raise UserError(f"The sweep has no baseline {sweep.baseline!r}. Choose among {settings}.")

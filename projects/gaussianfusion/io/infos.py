@@ -4,6 +4,7 @@ import io
 import os
 import pickle
 import sys
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
@@ -102,15 +103,25 @@ def _validate(content: Infos, path: Path) -> Infos:
 def write_infos(root: Path, metainfo: Metainfo, splits: Mapping[str, list[Frame]]) -> None:
     """Make these the folder's splits. Empty ones are removed.
 
-    Splits of an earlier conversion go, since their frames may now be in another split.
+    Splits of an earlier conversion go, since their frames may now be in another split. One that
+    a user named is set aside.
     """
     contents = {infos_path(root, split).name: b"" for split in (*_OUR_SPLITS, *splits)}
+    finish_writing(root)
+    aside = {}
+    for path in root.glob(infos_path(root, "*").name):
+        if path.name not in contents:
+            earlier = path.read_bytes()
+            aside[path] = f"earlier_{zlib.crc32(earlier):08x}_{path.name}"
+            contents.update({aside[path]: earlier, path.name: b""})
     for split, frames in splits.items():
         if frames:
             path = infos_path(root, split)
             checked = _validate(Infos(metainfo=metainfo, data_list=frames), path)
             contents[path.name] = pickle.dumps(checked, protocol=4)
     write_together(root, contents)
+    for path, name in aside.items():
+        print(f"{path} is of an earlier conversion, and is now {name}", file=sys.stderr)
 
 
 def relative_path(path: Path, root: Path) -> str:

@@ -1,6 +1,7 @@
 """The info schema: mmdet3d's layout, in builtin types only. docs/formats.md explains each field."""
 
 import math
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -230,3 +231,12 @@ def make_instance(
         range_source="none" if box_3d is None else range_source,
         confidence=float(confidence),
     )
+
+
+def check_as_trained(what: str, trained: list[str], given: list[str], path: Path) -> None:
+    """Refuse names, of classes or of radar columns, that a model knows in another order."""
+    if trained != given:
+        raise UserError(
+            f"{path}: the model was trained with the {what} {trained}, but the data has {given}. "
+            "Use data converted in the same way, or train on this data."
+        )

@@ -24,8 +24,7 @@ _OTHER_UNIT = re.compile(r"[\s(\[_](rad|radians|mm|km|nm|ms)\b")
 _COMMENT = re.compile(r"(^|\s)#(?!N/A|[A-Z/0]+[!?]).*")
 
 
-def _fields(line: str, header_width: int) -> list[str]:
-    separator = next((mark for mark in "\t;," if mark in line), " ")
+def _fields(line: str, separator: str, header_width: int) -> list[str]:
     fields = [field.strip() for field in next(csv.reader([line], delimiter=separator))]
     if separator in "\t;":  # A comma is then a decimal mark.
         fields = [f.replace(",", ".") if _NUMBER.match(f.replace(",", ".")) else f for f in fields]
@@ -70,8 +69,10 @@ def read_rows(path: Path, columns: str) -> Rows:
     rows: Rows = []
     order, width = None, len(names)
     for number, line in enumerate(read_text(path).splitlines(), 1):
+        text = _COMMENT.sub("", line)
+        separator = next((mark for mark in "\t;," if mark in text), " ")
         try:
-            fields = _fields(_COMMENT.sub("", line), width if order else 0)
+            fields = _fields(text, separator, width if order else 0)
         except csv.Error as error:
             raise UserError(f"{path}, line {number}: {error}. Save it as plain text.") from None
         if not fields:
@@ -89,12 +90,8 @@ def read_rows(path: Path, columns: str) -> Rows:
             while fields and not fields[-1]:
                 fields.pop()
         # Between spaces a missing cell leaves no trace, and the next column would take its place.
-        shifted = (
-            count < width
-            and order
-            and width > len(order) - order.count(None)
-            and not any(map(line.count, "\t;,"))
-        )
+        spare = order and width > len(order) - order.count(None)
+        shifted = spare and count < width and separator == " "
         if len(fields) < needed or count > width or shifted:
             raise UserError(
                 f"{path}, line {number}: {count} fields, but a row is `{columns}`. "

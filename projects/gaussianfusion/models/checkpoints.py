@@ -10,14 +10,10 @@ from torch import Tensor, nn
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.files import write_bytes
-from gaussianfusion.io.schema import Metainfo, class_names
+from gaussianfusion.io.schema import Metainfo, check_as_trained, class_names
 from gaussianfusion.models.unpickling import load_tensors
 
 FORMAT_VERSION = 1
-# Settings that change what weights mean but not their shapes, with their defaults.
-_CODINGS = dict(
-    type=None, relative=True, thesis=False, water_aligned=True, logarithmic=False, unit=1
-)
 
 
 def read_checkpoint(path: Path) -> dict:
@@ -98,29 +94,7 @@ def load_2d_parts(model: nn.Module, parts: list[str], path: Path) -> None:
 
 def check_data(trained: Metainfo, given: Metainfo, path: Path, columns: int) -> None:
     """Refuse data whose classes, or first radar `columns`, mean something else than in training."""
-    pairs = {"classes": (class_names(trained), class_names(given))}
+    check_as_trained("classes", class_names(trained), class_names(given), path)
     if columns:
-        pairs["radar columns"] = (
-            trained["radar_columns"][:columns],
-            given["radar_columns"][:columns],
-        )
-    for what, (before, now) in pairs.items():
-        if before != now:
-            raise UserError(
-                f"{path}: trained with the {what} {before}, but the data has {now}. "
-                "Use data converted in the same way, or train on this data."
-            )
-
-
-def check_settings(trained: dict, given: dict, path: Path) -> None:
-    """Refuse another kind of part, or coding, that happens to have the same weights."""
-    for key, default in _CODINGS.items():
-        if trained.get(key, default) != given.get(key, default):
-            raise UserError(
-                f"{path}: a checkpoint of another model, with "
-                f"{key}={trained.get(key, default)} where "
-                f"the config has {given.get(key, default)}. Use the config that is saved beside it."
-            )
-    for key, part in trained.items():
-        if key != "frustum" and isinstance(part, dict) and isinstance(given.get(key), dict):
-            check_settings(part, given[key], path)
+        before, now = (metainfo["radar_columns"][:columns] for metainfo in (trained, given))
+        check_as_trained("radar columns", before, now, path)

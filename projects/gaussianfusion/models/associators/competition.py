@@ -17,12 +17,13 @@ def _shared(objects: Objects) -> Tensor:
 def others(objects: Objects) -> Tensor:
     """How surely (B, K, K) the peak of a column is an object, and not that of the row.
 
-    Two peaks on one object are not two objects, and a faint peak is hardly one.
+    Of several peaks on one object only the best counts, and a faint peak hardly does.
     """
     areas = objects.box_sizes.clamp(min=1).prod(-1)
     apart = _shared(objects).prod(-1) < 0.5 * torch.maximum(areas[:, :, None], areas[:, None])
+    beaten = (~apart & (objects.scores[:, None] > objects.scores[..., None])).any(-1)
     apart = apart * (1 - torch.eye(areas.shape[1], device=areas.device))
-    return apart * ((objects.scores / 0.3).clamp(max=1) ** 2)[:, None]
+    return apart * (~beaten * (objects.scores / 0.3).clamp(max=1) ** 2)[:, None]
 
 
 def claims(objects: Objects, first: Mixture, company: Tensor) -> Tensor:

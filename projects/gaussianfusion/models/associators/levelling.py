@@ -1,8 +1,8 @@
 """The water plane, corrected from where the other objects in the frame stand.
 
-An attitude that is 0.3° off moves every waterline by as much as a boat at 300 m lies below one at
-600 m. But the error is the same for the whole frame, and objects that radar has ranged measure it.
-Where no plane is known, as on a road, they measure the plane itself.
+From 3 m up, an attitude that is 0.3° off moves every waterline by as much as a boat at 300 m lies
+below one at 600 m. But the error is the same for the whole frame, and objects that radar has ranged
+measure it. Where no plane is known, as on a road, they measure the plane itself.
 """
 
 import math
