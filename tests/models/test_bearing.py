@@ -180,3 +180,16 @@ def test_several_peaks_on_one_boat_are_one_witness():
     boxes = [[[10, 60, 20, 70], [100, 60, 110, 70], [101, 60, 111, 70], [200, 60, 210, 70]]]
     objects = make_objects(boxes, [[100] * 4])._replace(scores=torch.tensor([[1, 0.5, 0.6, 0.15]]))
     assert competition.others(objects)[0, 0].tolist() == pytest.approx([0, 0, 1, 0.25])
+
+
+@pytest.mark.parametrize(("echo", "factor"), [(80, 1.25**0.3), (125, 0.8**0.3), (900, 1)])
+def test_a_box_grows_if_radar_finds_it_nearer_and_stays_without_an_echo(echo, factor):
+    settings = dict(associator=dict(type="BearingAssociator"), metainfo=METAINFO, in_channels=6)
+    head = MODELS.build(dict(settings, type="BearingHead")).eval()
+    for scorer in head.associator.scorers:
+        torch.nn.init.constant_(scorer.no_echo[-1].bias, -3)
+    objects, scene = make_objects([[[118, 68, 122, 70]]], [[100]]), make_scene([[[0, 2, echo, 0]]])
+    raw = dict(rotation=torch.zeros(1, 1, 8), velocity=torch.zeros(1, 1, 2))
+    found, _ = head.refine(objects, raw, torch.zeros(1, 1, 9, 6), None, None, scene)
+    assert found.box_sizes[0, 0, 1].item() == pytest.approx(2 * factor, rel=0.005)
+    assert found.box_centres[0, 0, 0].item() == pytest.approx(120)

@@ -17,6 +17,9 @@ _LOOK = 32
 _FRAMES = 8  # A smaller batch is repeated with other errors, which costs no pass through the image.
 # How a box's edges move as it grows about the horizon: its foot more than its top.
 _GROWTH = -0.35, -0.35, 0.35, 0.65
+# The share of the camera's error in depth that is an error in its box's size. It was 0.2 on
+# simulated val and 0.5 on Astyx val.
+_BOX_SHARE = 0.3
 _Batch = TypeVar("_Batch", Objects, Scene, Truth, Tensor)
 
 
@@ -28,9 +31,9 @@ def _repeated(batch: _Batch, times: int) -> _Batch:
 
 @MODELS.register_module()
 class BearingHead(CenterNet3DHead):
-    """Depth comes straight from the associator. Size, yaw and velocity are then refined.
+    """Depth comes straight from the associator. Box, size, yaw and velocity are then refined.
 
-    No gradient of this stage reaches the image features, so it detects as the camera alone does.
+    No gradient of this stage reaches the image features, so its peaks are the camera's alone.
 
     Args:
         associator: The config of a `BearingAssociator`.
@@ -38,6 +41,8 @@ class BearingHead(CenterNet3DHead):
             far more on new frames than on those it has learnt.
         box_noise: Likewise for each edge of the 2D box, as a fraction of the box.
     """
+
+    growth: Tensor
 
     def __init__(
         self,
@@ -49,6 +54,7 @@ class BearingHead(CenterNet3DHead):
     ) -> None:
         super().__init__(metainfo=metainfo, **kwargs)
         self.depth_noise, self.box_noise = depth_noise, box_noise
+        self.register_buffer("growth", torch.tensor(_GROWTH), persistent=False)
         self.look = Branch(self.in_channels, self.hidden, 1, 1 + _LOOK)
         self.associator = MODELS.build(associator, default_args=dict(metainfo=metainfo))
         self.shape = nn.Sequential(
@@ -57,14 +63,17 @@ class BearingHead(CenterNet3DHead):
             nn.Linear(self.hidden, 3 + 8 + 2),
         )
 
+    def _growing(self, log_factors: Tensor) -> Tensor:
+        """How the edges (B, K, 4) of boxes move, in their own sizes, as they grow by (B, K)."""
+        return (log_factors[..., None].exp() - 1) * self.growth
+
     def _spoilt(self, objects: Objects) -> Objects:
         # A mix of deviations gives the long tails that real errors have.
         both = objects.depths.expand(2, -1, -1)
         alone, shared = torch.randn_like(both) * torch.rand_like(both) * 2 * self.depth_noise
         # A box that is too small also looks too far and stands too high. Were those errors drawn
         # apart, the three would pass for three witnesses, and outvote a plain echo.
-        growth = (-shared[..., None]).expm1() * objects.boxes.new_tensor(_GROWTH)
-        moves = growth + torch.randn_like(objects.boxes) * self.box_noise
+        moves = self._growing(-shared) + torch.randn_like(objects.boxes) * self.box_noise
         return objects._replace(
             depths=objects.depths * (alone + shared).exp(),
             boxes=objects.boxes + moves * objects.box_sizes.repeat(1, 1, 2),
@@ -103,6 +112,10 @@ class BearingHead(CenterNet3DHead):
             depths=found.depths, sizes=sizes, alphas=decode_angle(rotation), velocities=velocity
         )
         if truth is None:
+            # What radar finds nearer than the camera thought is also larger than its box.
+            nearer = (proposals.depths / found.depths).log().clamp(-0.5, 0.5) * found.valid
+            moves = self._growing(_BOX_SHARE * nearer) * objects.box_sizes.repeat(1, 1, 2)
+            objects = objects._replace(boxes=objects.boxes + moves)
             deviations = found.deviations(objects, scene)
             return objects, dict(radar_ranged=found.valid, range_deviations=deviations)
         labels = truth.objects
