@@ -1,7 +1,7 @@
 """The head of `gfpp_bearing`: the camera proposes, an echo ranges, the range sets the scale."""
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from mmdet3d.registry import MODELS
@@ -20,10 +20,10 @@ _GROWTH = -0.35, -0.35, 0.35, 0.65
 # The share of the camera's error in depth that is an error in its box's size. It was 0.2 on
 # simulated val and 0.5 on Astyx val.
 _BOX_SHARE = 0.3
-_Batch = TypeVar("_Batch", Objects, Scene, Truth, Tensor)
 
 
-def _repeated(batch: _Batch, times: int) -> _Batch:
+def _repeated(batch: Any, times: int) -> Any:
+    """A tensor (B, ...), or named tuples of them, as (times B, ...)."""
     if isinstance(batch, Tensor):
         return torch.cat([batch] * times)
     return type(batch)(*(_repeated(field, times) for field in batch))
