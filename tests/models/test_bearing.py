@@ -4,7 +4,8 @@ import pytest
 import torch
 from mmdet3d.registry import MODELS
 
-from gaussianfusion.models.associators import competition
+from gaussianfusion.models.associators import blobs
+from gaussianfusion.models.associators.competition import Company
 from gaussianfusion.models.associators.levelling import Leveller, _inverse
 from gaussianfusion.models.associators.mixture import Mixture, pooled
 from gaussianfusion.models.associators.profile import BINS, REACH, STEP, range_profile
@@ -13,7 +14,7 @@ from helpers import CAM2IMG, METAINFO, crowd, make_objects, make_scene, make_tru
 
 def test_profiles_equal_one_object_at_a_time():
     objects, scene = crowd()
-    profile = range_profile(objects, scene, {})
+    profile = range_profile(objects, Company.of(objects), scene, {})
     for b, k in torch.cartesian_prod(torch.arange(2), torch.arange(7)).tolist():
         x1, _, x2, _ = objects.boxes[b, k].tolist()
         half, bins = (x2 - x1) / 400, {}
@@ -57,7 +58,7 @@ def test_opinions_are_pooled_echo_by_echo():
 def test_moving_the_echo_moves_the_depth_far_outside_a_frustum(column):
     net = MODELS.build(dict(type="BearingAssociator", metainfo=METAINFO)).eval()
     for scorer in net.scorers:
-        torch.nn.init.constant_(scorer.no_echo[-1].bias, -3)
+        torch.nn.init.constant_(scorer.no_echo[-1].bias, -10)
     objects = make_objects([[[column - 4, 67, column + 4, 70]]], [[100]])
     for z in (50, 220):
         found = net(
@@ -137,7 +138,7 @@ def _moored(columns, depths, pitch, roll):
 def test_ranged_boats_level_the_plane_for_another_and_a_wrong_one_is_outvoted():
     depths = [300.0, 500, 150, 900, 250, 700, 400]
     objects, scene, sure = _moored([0.0, -800, -400, 400, 700, 900, 200], depths, -0.005, 0.004)
-    tried, company = torch.tensor([300.0, 600]).expand(1, 7, 2), competition.others(objects)
+    tried, company = torch.tensor([300.0, 600]).expand(1, 7, 2), Company.of(objects).others
 
     def miss(witness, first=sure):
         plane = Leveller()(objects, scene, first, first.depths, witness)
@@ -158,14 +159,14 @@ def test_an_echo_is_claimed_by_the_boat_in_front_but_not_by_a_second_peak():
     objects = make_objects(boxes, [[200, 300, 200]])
     weights = torch.tensor([[[0, 0.5, 0.5], [0.1, 0.9, 0], [0, 0, 1]]])
     first = Mixture(weights.log(), torch.tensor([200.0, 80, 200]).expand(1, 3, 3), weights)
-    claims = competition.claims(objects, first, competition.others(objects))
+    claims = Company.of(objects).claims(first)
     torch.testing.assert_close(claims[0, 0], torch.tensor([[0.9, 0], [0, 0]]))
 
 
 @pytest.mark.parametrize("part", ["level", "compete"])
 def test_the_other_objects_reach_an_answer_only_through_these_parts(part):
     (objects, scene), answers = crowd(), []
-    fewer = objects._replace(scores=objects.scores * 0.21)  # still hiding what is behind them
+    fewer = objects._replace(scores=objects.scores * 0.22)  # still hiding what is behind them
     for settings in ({}, {part: True}):
         settings = dict(dict(level=False, compete=False), **settings)
         net = MODELS.build(dict(settings, type="BearingAssociator", metainfo=METAINFO)).eval()
@@ -179,17 +180,59 @@ def test_the_other_objects_reach_an_answer_only_through_these_parts(part):
 def test_several_peaks_on_one_boat_are_one_witness():
     boxes = [[[10, 60, 20, 70], [100, 60, 110, 70], [101, 60, 111, 70], [200, 60, 210, 70]]]
     objects = make_objects(boxes, [[100] * 4])._replace(scores=torch.tensor([[1, 0.5, 0.6, 0.15]]))
-    assert competition.others(objects)[0, 0].tolist() == pytest.approx([0, 0, 1, 0.25])
+    assert Company.of(objects).others[0, 0].tolist() == pytest.approx([0, 0, 1, 0.25])
 
 
 @pytest.mark.parametrize(("echo", "factor"), [(80, 1.25**0.3), (125, 0.8**0.3), (900, 1)])
 def test_a_box_grows_if_radar_finds_it_nearer_and_stays_without_an_echo(echo, factor):
     settings = dict(associator=dict(type="BearingAssociator"), metainfo=METAINFO, in_channels=6)
     head = MODELS.build(dict(settings, type="BearingHead")).eval()
-    for scorer in head.associator.scorers:
-        torch.nn.init.constant_(scorer.no_echo[-1].bias, -3)
     objects, scene = make_objects([[[118, 68, 122, 70]]], [[100]]), make_scene([[[0, 2, echo, 0]]])
     raw = dict(rotation=torch.zeros(1, 1, 8), velocity=torch.zeros(1, 1, 2))
     found, _ = head.refine(objects, raw, torch.zeros(1, 1, 9, 6), None, None, scene)
     assert found.box_sizes[0, 0, 1].item() == pytest.approx(2 * factor, rel=0.005)
     assert found.box_centres[0, 0, 0].item() == pytest.approx(120)
+
+
+_BLOB_COLUMNS = dict(blob=3, blob_width=4, blob_depth=5)
+
+
+def test_a_shore_near_the_cameras_guess_does_not_crowd_out_the_boat():
+    shore = torch.tensor([0, 2, 0, 1, 400, 200.0]).repeat(3000, 1)
+    shore[:, 2] = 900 + 200 * torch.rand(3000)
+    scene = make_scene(torch.cat([shore, torch.tensor([[0, 2, 500, 2, 20, 6.0]])])[None])
+    objects = make_objects([[[116, 66, 124, 71]]], [[1000]])
+    profile = range_profile(objects, Company.of(objects), scene, _BLOB_COLUMNS)
+    assert profile.depths[profile.filled].min() == 500
+    assert profile.filled.sum() == 10  # and the shore is whole, from 900 to 1,100 m
+
+
+def test_blob_sides_equal_one_blob_at_a_time():
+    numbers, across = torch.randint(-1, 9, (2, 40)) * 4096.0, torch.randn(2, 40)
+    expected = [
+        [[row[ids == own].min(), row[ids == own].max()] for own in ids]
+        for ids, row in zip(numbers, across)
+    ]
+    torch.testing.assert_close(blobs.sides(numbers, across), torch.tensor(expected))
+
+
+def test_a_blob_fits_the_box_that_it_spans_and_a_shore_does_not():
+    offsets = torch.tensor([[-0.03, 0.03], [-0.3, 0.3], [0, 0.06], [0.1, 0.2]])
+    iou, left, right = blobs.fit(offsets, torch.tensor(0.02))
+    assert iou.tolist() == pytest.approx([1, 63 / 603, 33 / 93, 0])
+    assert (left[2].item(), right[2].item()) == pytest.approx((0, 2))
+
+
+def test_only_a_box_that_stands_lower_hides_an_echo():
+    objects = make_objects([[[100, 60, 120, 70], [110, 62, 150, 76]]], [[200, 100]])
+    columns = torch.tensor([105.0, 115, 125]).expand(1, 2, 3)
+    hidden = Company.of(objects).hidden(objects, columns)
+    assert hidden[0].tolist() == [[False, True, True], [False, False, False]]
+
+
+def test_before_any_training_the_echo_near_the_cameras_guess_wins():
+    net = MODELS.build(dict(type="BearingAssociator", metainfo=METAINFO)).eval()
+    shore = [[0, 2, z, 0] for z in range(250, 390, 10)]
+    scene = make_scene([[[0, 2, 110, 0], *shore]])
+    found = net(make_objects([[[116, 67, 124, 70]]], [[100]]), scene, torch.full((1, 1), 0.1))
+    assert found.depths.item() == pytest.approx(110, rel=0.03)

@@ -65,6 +65,9 @@ class RadarFaults(BaseTransform):
         slopes = radar[:, 0] / radar[:, 2]
         z = added[:, 2] = added[:, 2] * np.exp(np.random.normal(0, 0.5, count))
         added[:, 0] = z * np.random.uniform(slopes.min(), slopes.max(), count)
+        if "blob" in columns:  # A copy must not widen the blob that it came from.
+            blob = columns.index("blob")
+            added[:, blob] = radar[:, blob].max() + 1 + np.arange(count)
         if plane.any():
             added[:, 1] = water_height(plane, added)
         return added

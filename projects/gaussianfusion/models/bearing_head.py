@@ -20,6 +20,7 @@ _GROWTH = -0.35, -0.35, 0.35, 0.65
 # The share of the camera's error in depth that is an error in its box's size. It was 0.2 on
 # simulated val and 0.5 on Astyx val.
 _BOX_SHARE = 0.3
+_BOX_TAIL = 0.6  # the deviation between boxes of the logarithm of their noise
 
 
 def _repeated(batch: Any, times: int) -> Any:
@@ -73,7 +74,11 @@ class BearingHead(CenterNet3DHead):
         alone, shared = torch.randn_like(both) * torch.rand_like(both) * 2 * self.depth_noise
         # A box that is too small also looks too far and stands too high. Were those errors drawn
         # apart, the three would pass for three witnesses, and outvote a plain echo.
-        moves = self._growing(-shared) + torch.randn_like(objects.boxes) * self.box_noise
+        # A few boxes are far worse than the rest, as those of half-hidden objects are.
+        roughness = (_BOX_TAIL * torch.randn_like(alone) - _BOX_TAIL**2 / 2).exp()[..., None]
+        moves = (
+            self._growing(-shared) + torch.randn_like(objects.boxes) * roughness * self.box_noise
+        )
         return objects._replace(
             depths=objects.depths * (alone + shared).exp(),
             boxes=objects.boxes + moves * objects.box_sizes.repeat(1, 1, 2),

@@ -7,7 +7,7 @@ from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from gaussianfusion.io.schema import Metainfo
-from gaussianfusion.models.associators import competition
+from gaussianfusion.models.associators.competition import Company
 from gaussianfusion.models.associators.levelling import Leveller
 from gaussianfusion.models.associators.mixture import NORMAL_QUANTILE, Mixture, pooled, surprise
 from gaussianfusion.models.associators.profile import (
@@ -15,10 +15,10 @@ from gaussianfusion.models.associators.profile import (
     range_profile,
     waterline_dip,
 )
-from gaussianfusion.models.associators.scorer import Scorer, View, small_net
+from gaussianfusion.models.associators.scorer import Evidence, Scorer, small_net
 from gaussianfusion.models.structures import Objects, Scene, Truth, bounded_exp
 
-_USEFUL_COLUMNS = ("intensity", "age", "blob_width", "blob_depth")
+_USEFUL_COLUMNS = ("intensity", "age", "blob", "blob_width", "blob_depth")
 _OBJECT_FEATURES = 14
 # What the second look adds, for each object and for each bin.
 _MORE_OF_OBJECT, _MORE_OF_BIN = 4, 6
@@ -37,6 +37,15 @@ class Ranging(NamedTuple):
         return self.mixture.half_width(self.depths) * stretch / NORMAL_QUANTILE
 
 
+def _agreement(depths: Tensor, camera: Mixture) -> Tensor:
+    """The log odds of depths (B, K, n) under the camera's guess, with the tails of a Student's t.
+
+    A network that has to learn this misjudges what it seldom sees: a shore far behind a boat.
+    """
+    guess, scales = camera.depths.detach(), camera.scales.detach()
+    return -3 * (((depths / guess).log() * guess / scales) ** 2 / 8).log1p()
+
+
 @MODELS.register_module()
 class BearingAssociator(nn.Module):
     """Scores each range bin that has an echo, and answers with one range plus a bounded residual.
@@ -48,7 +57,7 @@ class BearingAssociator(nn.Module):
     ones, and would teach it to trust the camera.
 
     Args:
-        metainfo: The data's. Intensity, age and blob extents are used where it has them.
+        metainfo: The data's. Intensity, age and blobs are used where it has them.
         width: Of its layers.
         scorers: How many small networks take the second look. They learn apart, so they seldom
             agree on a wrong echo.
@@ -113,23 +122,27 @@ class BearingAssociator(nn.Module):
         ]
         return torch.stack(features, -1).clamp(-8, 8)
 
-    def _first_look(self, objects: Objects, scene: Scene, spread: Tensor) -> View:
+    def _first_look(
+        self, objects: Objects, company: Company, scene: Scene, spread: Tensor
+    ) -> Evidence:
         described = self._object_features(objects, spread, scene)
         shift, log_spread = self.camera(described).chunk(2, -1)
         seen = objects.depths[..., None] * bounded_exp(shift)
         camera = Mixture(0 * shift, seen, seen * bounded_exp(log_spread - 2))
-        profile = range_profile(objects._replace(depths=seen.detach()[..., 0]), scene, self.columns)
+        objects = objects._replace(depths=seen.detach()[..., 0])
+        profile = range_profile(objects, company, scene, self.columns)
         # An echo is a hull's near face. The centre lies at most about a hull's length behind it.
         across, up = (objects.box_sizes.clamp(min=1) / scene.focal).chunk(2, -1)
         hulls = torch.maximum(across, 3 * up).clamp(max=0.5) * profile.depths + 1
-        return View(described, profile, hulls, camera)
+        return Evidence(described, profile, hulls, camera, _agreement(profile.depths, camera))
 
-    def _second_look(self, objects: Objects, scene: Scene, first: Mixture, view: View) -> View:
+    def _second_look(
+        self, objects: Objects, company: Company, scene: Scene, first: Mixture, alone: Evidence
+    ) -> Evidence:
         """Add what the other objects say, now that each has a first range."""
-        company = competition.others(objects)
         # An object that only the camera has ranged would just repeat the camera's error.
-        witness = company * (1 - first.log_weights[:, None, :, 0].exp()) * self.level
-        faces = torch.cat([first.depths[..., :1], view.profile.depths], -1)
+        witness = company.others * (1 - first.log_weights[:, None, :, 0].exp()) * self.level
+        faces = torch.cat([first.depths[..., :1], alone.profile.depths], -1)
         plane = self.leveller(objects, scene, first, faces, witness)
         miss, deviation = plane.miss(faces)
         # The farther a foot lies below the horizon, the better it tells depths apart.
@@ -141,7 +154,7 @@ class BearingAssociator(nn.Module):
         doubt = (drop[..., :1] * scales / depths) ** 2
         gain = doubt / (doubt + deviation[..., :1] ** 2)
         pull = (3 * gain * miss[..., :1] / drop[..., :1]).asinh()
-        of_object = [view.described, gain, pull, errors[..., :1].asinh(), sharpness[..., :1]]
+        of_object = [alone.described, gain, pull, errors[..., :1].asinh(), sharpness[..., :1]]
         described = torch.cat(of_object, -1)
         # With no witness there is nothing new, and the first guess stands.
         heard = witness.sum(-1, keepdim=True).clamp(max=1)
@@ -151,9 +164,13 @@ class BearingAssociator(nn.Module):
 
         apart = 3 * (faces / camera.depths.detach()).log().abs()
         of_plane = torch.stack([errors.asinh(), (errors**2 / 2).log1p(), sharpness, apart], -1)
-        claims = 2 * competition.claims(objects, first, company * self.compete)
-        features = torch.cat([view.profile.features, of_plane[:, :, 1:], claims], -1)
-        return View(described, view.profile._replace(features=features), view.hulls, camera)
+        claims = 2 * company.claims(first) * self.compete
+        features = torch.cat([alone.profile.features, of_plane[:, :, 1:], claims], -1)
+        # The first look has a say, but may be overruled.
+        glance = (first.log_weights[..., 1:].exp() + 1e-3).log()
+        priors = (glance + _agreement(alone.profile.depths, camera)) / 2
+        profile = alone.profile._replace(features=features)
+        return Evidence(described, profile, alone.hulls, camera, priors)
 
     def forward(
         self, proposals: Objects, scene: Scene, spread: Tensor, truth: Truth | None = None
@@ -162,10 +179,11 @@ class BearingAssociator(nn.Module):
         if self.training and self.waterline:
             self.knows_water |= scene.water_plane.any()
         scene = scene._replace(water_plane=scene.water_plane * self.knows_water)
-        alone = self._first_look(proposals, scene, spread)
+        company = Company.of(proposals)
+        alone = self._first_look(proposals, company, scene, spread)
         glance, _ = self.glance(alone)
         first = Mixture(*(field.detach() for field in glance))
-        together = self._second_look(proposals, scene, first, alone)
+        together = self._second_look(proposals, company, scene, first, alone)
         opinions, features = zip(*(net(together) for net in self.scorers))
         final = pooled(list(opinions))
 
@@ -176,7 +194,7 @@ class BearingAssociator(nn.Module):
         losses = {}
         if truth is not None:
             losses["loss_range"] = torch.stack([surprise(o, truth) for o in opinions]).mean()
-            guesses = [surprise(view.camera, truth) for view in (alone, together)]
+            guesses = [surprise(look.camera, truth) for look in (alone, together)]
             losses["loss_camera_range"] = torch.stack(guesses).mean()
             losses["loss_glance"] = surprise(glance, truth) / 3
         return Ranging(final.depths.gather(-1, chosen)[..., 0], by_radar, losses, final, echo)

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from gaussianfusion.models.associators import blobs
+from gaussianfusion.models.associators.competition import Company
 from gaussianfusion.models.structures import MAX_CANDIDATES, Objects, Scene, take
 
 BINS, STEP = 112, 0.025
@@ -20,8 +22,8 @@ ZONES = 5
 """The left flank, three thirds of the box, and the right flank. Land fills the flanks too."""
 _FLANK = math.radians(2.5)  # a beam's spread and a calibration's error
 _DRIFT = 8.0  # metres that a crossing boat has moved since a scanning radar saw it
-_RIVAL_SCORE = 0.2
 _DIP_NOISE = math.radians(0.5)
+_FEATURES = dict(intensity=2, blob=3)  # of a radar column, where more than its mean is used
 
 
 class Profile(NamedTuple):
@@ -31,7 +33,7 @@ class Profile(NamedTuple):
 
 
 def feature_count(columns: dict[str, int]) -> int:
-    return ZONES + 20 + len(columns) + ("intensity" in columns)
+    return ZONES + 20 + sum(_FEATURES.get(name, 1) for name in columns)
 
 
 def waterline_dip(objects: Objects, scene: Scene) -> Tensor:
@@ -40,22 +42,10 @@ def waterline_dip(objects: Objects, scene: Scene) -> Tensor:
     return (foot * scene.water_plane[:, None, :2]).sum(-1) + scene.water_plane[:, None, 2]
 
 
-def _unhidden(objects: Objects, columns: Tensor) -> Tensor:
-    """How free (B, K, n) each echo's pixel column is of the boxes that stand before the object."""
-    left, right = objects.boxes[..., 0], objects.boxes[..., 2]
-    shared = torch.minimum(right[..., None], right[:, None]) - torch.maximum(
-        left[..., None], left[:, None]
-    )
-    before = (
-        objects.boxes[:, None, :, 3] > objects.boxes[..., 3:] + 0.1 * objects.box_sizes[..., 1:]
-    )
-    hidden, rival = (shared * before * (objects.scores > _RIVAL_SCORE)[:, None]).max(-1)
-    covered = (columns > take(left, rival)[..., None]) & (columns < take(right, rival)[..., None])
-    return (~covered | (hidden <= 0)[..., None]).float()
-
-
-def range_profile(objects: Objects, scene: Scene, columns: dict[str, int]) -> Profile:
-    """Profiles about `objects.depths`. `columns` are further radar columns to average, by name."""
+def range_profile(
+    objects: Objects, company: Company, scene: Scene, columns: dict[str, int]
+) -> Profile:
+    """Profiles about `objects.depths`. `columns` are further radar columns to use, by name."""
     pixels, depths, usable = scene.echoes(margin=_FLANK)
     angles = objects.box_sizes.clamp(min=1) / scene.focal
     half, middle = angles[..., :1] / 2, scene.slopes(objects.box_centres)[..., :1]
@@ -65,7 +55,8 @@ def range_profile(objects: Objects, scene: Scene, columns: dict[str, int]) -> Pr
     ratios = (depths.log()[:, None] - estimate.log()).abs()
     inside = ((slopes[:, None, :, 0] - middle).abs() < window) & (ratios < REACH) & usable[:, None]
     slots = min(MAX_CANDIDATES, depths.shape[1])
-    cost, index = torch.where(inside, ratios, torch.inf).topk(slots, largest=False, sorted=False)
+    cost = torch.where(inside, blobs.precedence(scene, columns)[:, None], torch.inf)
+    cost, index = cost.topk(slots, largest=False, sorted=False)
     real, z, (across, down) = cost < torch.inf, take(depths, index), take(slopes, index).unbind(-1)
     across = across - middle
 
@@ -96,7 +87,7 @@ def range_profile(objects: Objects, scene: Scene, columns: dict[str, int]) -> Pr
     width, height = angles[..., :1] * nearest, angles[..., 1:] * nearest
     foot = scene.slopes(objects.boxes[..., 2:])[..., 1:]
     in_rows = ((down - foot + angles[..., 1:] / 2).abs() < angles[..., 1:] / 2 + _DIP_NOISE).float()
-    unhidden = _unhidden(objects, take(pixels[..., 0], index)) * (across.abs() <= half)
+    unhidden = (~company.hidden(objects, take(pixels[..., 0], index))).float()
     of_echoes = [
         torch.ones_like(total),
         least(across) / window,
@@ -106,11 +97,17 @@ def range_profile(objects: Objects, scene: Scene, columns: dict[str, int]) -> Pr
         ((mean(down) - foot) / angles[..., 1:]).asinh(),
     ]
     of_echoes += [
-        (mean(share) * total).log1p() for share in (in_rows * (across.abs() <= half), unhidden)
+        (mean(share * (across.abs() <= half)) * total).log1p() for share in (in_rows, unhidden)
     ]
     for name, column in columns.items():
         values = take(scene.radar[..., column], index)
-        if name == "intensity":
+        if name == "blob":
+            numbers = torch.where(scene.radar_mask, scene.radar[..., column], -1)
+            offsets = take(blobs.sides(numbers, slopes[..., 0]), index) - middle[..., None]
+            iou, left, right = blobs.fit(offsets, half)
+            # The best of each, since a bin may hold both the boat and some land beside it.
+            of_echoes += [-3 * least(-iou), -least(-left).asinh(), least(right).asinh()]
+        elif name == "intensity":
             of_echoes += [2 * mean(values), -2 * least(-values)]
         elif name.startswith("blob_"):  # metres, set against the width that this range implies
             of_echoes.append((mean(values.log1p()) - width.log1p()) / 2)

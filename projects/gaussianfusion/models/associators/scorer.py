@@ -10,14 +10,17 @@ from gaussianfusion.models.associators.mixture import Mixture
 from gaussianfusion.models.associators.profile import Profile
 from gaussianfusion.models.structures import bounded_exp
 
+_NO_ECHO = -3.0  # its log odds before training: nearly everything afloat has an echo
 
-class View(NamedTuple):
+
+class Evidence(NamedTuple):
     """What a scorer sees."""
 
     described: Tensor  # (B, K, F), the object's features
     profile: Profile
     hulls: Tensor  # (B, K, BINS), metres that the centre may lie behind each bin's echo
     camera: Mixture  # the "no echo" hypothesis alone
+    priors: Tensor  # (B, K, BINS), the log odds that the scorer adds to
 
 
 def small_net(inputs: int, width: int, outputs: int) -> nn.Sequential:
@@ -41,16 +44,20 @@ class Scorer(nn.Module):
         self.overview = nn.Linear(width, width)
         self.hypothesis, self.no_echo = small_net(width, width, 3), small_net(width, width, 1)
 
-    def forward(self, view: View) -> tuple[Mixture, Tensor]:
+    def forward(self, evidence: Evidence) -> tuple[Mixture, Tensor]:
         """The mixture, and each bin's features (B, K, BINS, width)."""
-        described, profile, hull, camera = view
+        described, profile, hull, camera, priors = evidence
         own = self.describe(described)
         x = self.embed(profile.features) + own[:, :, None]
         for layer in self.neighbours:
             x = x + layer(nn.functional.silu(x).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
         overview = self.overview(masked_max(x, profile.filled))
+        x = nn.functional.layer_norm(x, x.shape[-1:])
         logits, residuals, log_scales = self.hypothesis(x + overview[:, :, None]).unbind(-1)
-        logits = [self.no_echo(overview + own), torch.where(profile.filled, logits, -1e4)]
+        logits = [
+            self.no_echo(overview + own) + _NO_ECHO,
+            torch.where(profile.filled, logits + priors, -1e4),
+        ]
         depths = (profile.depths + hull * (residuals + 0.2).tanh()).clamp(min=0.1)
         scales = hull * (0.01 + bounded_exp(log_scales - 2))
         return Mixture(
