@@ -146,7 +146,8 @@ def test_two_processes_train_and_test_as_one_does(tiny, tmp_path, gfpp):
         env=dict(os.environ, PYTHON=sys.executable, PORT="29571"),
         stdout=subprocess.PIPE,
     )
-    subprocess.run([tools / "dist_train.sh", config, "2", *arguments], **run)
+    trained = subprocess.run([tools / "dist_train.sh", config, "2", *arguments], **run)
+    assert trained.stdout.decode().splitlines() == [str(tmp_path / "best.pth")]
     launcher = (
         sys.executable,
         "-m",
@@ -156,9 +157,17 @@ def test_two_processes_train_and_test_as_one_does(tiny, tmp_path, gfpp):
         "--master-port=29572",
     )
     test = config, tmp_path / "best.pth", *arguments
-    two = json.loads(
-        subprocess.run([*launcher, tools / "test.py", *test, "--launcher=pytorch"], **run).stdout
+    # A thread of the process group that outlives the run aborts the exit, but only now and then.
+    script = tmp_path / "watched.py"
+    script.write_text(
+        "import pathlib, runpy\n"
+        "try:\n"
+        f"    runpy.run_path({str(tools / 'test.py')!r}, run_name='__main__')\n"
+        "finally:\n"
+        "    threads = [p.read_text() for p in pathlib.Path('/proc/self/task').glob('*/comm')]\n"
+        "    assert not any('gloo' in name for name in threads), threads\n"
     )
+    two = json.loads(subprocess.run([*launcher, script, *test, "--launcher=pytorch"], **run).stdout)
     results = json.loads((tmp_path / "results.json").read_text())
     one = json.loads(gfpp("test", *test))
     assert {entry["image_id"] for entry in results} == set(range(5))

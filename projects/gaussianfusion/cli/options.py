@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -77,6 +78,11 @@ def run_config(args: argparse.Namespace) -> "Config":
         cfg.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
         cfg.test_cfg.fp16 = True
     return cfg
+
+
+def first_process(args: argparse.Namespace) -> bool:
+    """Whether this is the one that prints the result, of the processes that a launcher started."""
+    return args.launcher == "none" or os.environ["RANK"] == "0"
 
 
 def given(args: argparse.Namespace, *without: str) -> dict:

@@ -1,7 +1,6 @@
 """Test a checkpoint: print the metrics, and write them with the results and a report."""
 
 import argparse
-import os
 from pathlib import Path
 
 from gaussianfusion.cli import options
@@ -18,15 +17,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> dict | None:
     cfg = options.run_config(args)
     from gaussianfusion.engine import launch
+    from gaussianfusion.engine.config import honour_width
 
     cfg.test_split = args.split or cfg.test_split
-    cfg.test_width = options.cfg_options(args).get("input_width", cfg.test_width)
+    honour_width(cfg, options.cfg_options(args))
     if args.show_dir and cfg.test_evaluator.type != "MaritimeMetric":
         raise UserError(f"{args.config}: finds no boxes to draw. Leave out --show-dir.")
     if args.show_dir:
         cfg.test_evaluator.show_dir = args.show_dir
     metrics = launch.test(cfg, args.checkpoint)
-    if os.environ.get("RANK", "0") != "0":
+    if not options.first_process(args):
         return None
     if (report := Path(cfg.work_dir, "report.html")).exists():
         print(f"The report is {report}")

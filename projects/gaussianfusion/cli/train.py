@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--resume", nargs="?", const="auto", metavar="CHECKPOINT", help="default: W/last.pth")
 
 
-def run(args: argparse.Namespace) -> Path:
+def run(args: argparse.Namespace) -> Path | None:
     cfg = options.run_config(args)
     from gaussianfusion.engine import launch
     from gaussianfusion.engine.building import drop_pretraining
@@ -32,4 +32,5 @@ def run(args: argparse.Namespace) -> Path:
     if args.resume is not None:
         chosen = args.epochs or "train_cfg.max_epochs" in options.cfg_options(args)
         launch.continue_from(cfg, None if args.resume == "auto" else args.resume, not chosen)
-    return launch.train(cfg)
+    best = launch.train(cfg)
+    return best if options.first_process(args) else None

@@ -39,3 +39,8 @@ def read_config(name: str | Path, options: dict | None = None) -> Config:
     small = "small_" if path.resolve().parent.name == "small" else ""
     cfg.setdefault("work_dir", f"work_dirs/{small}{path.stem}")
     return cfg
+
+
+def honour_width(cfg: Config, options: dict) -> None:
+    """A test takes its checkpoint's width, unless its own `options` name `input_width`."""
+    cfg.test_width = options.get("input_width", cfg.test_width)

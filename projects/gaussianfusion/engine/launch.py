@@ -1,8 +1,10 @@
 """A config in, a finished run out."""
 
+import gc
 import sys
 from pathlib import Path
 
+import torch
 from mmdet3d.registry import RUNNERS
 from mmengine.config import Config
 from mmengine.runner import Runner
@@ -19,9 +21,17 @@ def _runner(cfg: Config) -> Runner:
     return RUNNERS.build(cfg)
 
 
+def _leave_group(cfg: Config) -> None:
+    """Stop a launcher's threads. One that is still freeing a tensor as Python exits aborts it."""
+    if cfg.get("launcher", "none") != "none":
+        gc.collect()  # The runner's model holds the group too.
+        torch.distributed.destroy_process_group()
+
+
 def train(cfg: Config) -> Path:
     """Train, and return the best checkpoint."""
     _runner(cfg).train()
+    _leave_group(cfg)
     return Path(cfg.work_dir, BEST)
 
 
@@ -40,4 +50,5 @@ def test(cfg: Config, checkpoint: Path | None) -> dict:
     """Test on `cfg.test_split`, and return the content of metrics.json."""
     cfg.load_from, cfg.resume = checkpoint and str(checkpoint), False
     _runner(cfg).test()
+    _leave_group(cfg)
     return read_json(Path(cfg.work_dir, "metrics.json"))

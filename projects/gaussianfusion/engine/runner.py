@@ -96,7 +96,9 @@ class MaritimeRunner(Runner):
 
     def setup_env(self, env_cfg: dict) -> None:
         # mmengine's launchers assume a GPU.
-        if self.launcher == "pytorch" and not torch.cuda.is_available():
+        if self.distributed and not torch.cuda.is_available():
+            if self.launcher != "pytorch":
+                raise UserError(f"--launcher {self.launcher} needs GPUs. Use tools/dist_train.sh.")
             torch.distributed.init_process_group("gloo")
         super().setup_env(env_cfg)
 

@@ -11,7 +11,7 @@ from mmengine.config import Config
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from gaussianfusion.engine.building import needs_training
-from gaussianfusion.engine.config import PACKAGED, find_config, read_config
+from gaussianfusion.engine.config import PACKAGED, find_config, honour_width, read_config
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.files import read_text, validate
 from gaussianfusion.models.settings import difference
@@ -55,7 +55,7 @@ class Run(NamedTuple):
         """The config that tests this run under one condition."""
         cfg = copy.deepcopy(self.cfg)
         cfg.merge_from_dict({**options, "work_dir": str(self.folder / condition)})
-        cfg.test_width = options.get("input_width", cfg.test_width)
+        honour_width(cfg, options)
         return cfg
 
 
