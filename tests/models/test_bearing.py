@@ -194,17 +194,15 @@ def test_a_box_grows_if_radar_finds_it_nearer_and_stays_without_an_echo(echo, fa
     assert found.box_centres[0, 0, 0].item() == pytest.approx(120)
 
 
-_BLOB_COLUMNS = dict(blob=3, blob_width=4, blob_depth=5)
-
-
-def test_a_shore_near_the_cameras_guess_does_not_crowd_out_the_boat():
-    shore = torch.tensor([0, 2, 0, 1, 400, 200.0]).repeat(3000, 1)
+@pytest.mark.parametrize("guess", [520, 1000])
+def test_a_shore_does_not_crowd_out_a_boat_of_one_echo(guess):
+    shore = torch.tensor([0, 2, 0.0]).repeat(3000, 1)
     shore[:, 2] = 900 + 200 * torch.rand(3000)
-    scene = make_scene(torch.cat([shore, torch.tensor([[0, 2, 500, 2, 20, 6.0]])])[None])
-    objects = make_objects([[[116, 66, 124, 71]]], [[1000]])
-    profile = range_profile(objects, Company.of(objects), scene, _BLOB_COLUMNS)
+    scene = make_scene(torch.cat([shore, torch.tensor([[0, 2, 500.0]])])[None])
+    objects = make_objects([[[116, 66, 124, 71]]], [[guess]])
+    profile = range_profile(objects, Company.of(objects), scene, {})
     assert profile.depths[profile.filled].min() == 500
-    assert profile.filled.sum() == 10  # and the shore is whole, from 900 to 1,100 m
+    assert profile.filled.sum() >= 9  # and the shore is whole: ln(11 / 9) is 8 steps
 
 
 def test_blob_sides_equal_one_blob_at_a_time():

@@ -116,3 +116,9 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     """The mean of `values` (B, K, ...) over the objects in `mask` (B, K); 0 if there are none."""
     per_object = values.reshape(*mask.shape, -1).mean(-1)
     return torch.where(mask, per_object, 0).sum() / mask.sum().clamp(min=1)
+
+
+def masked_max(features: Tensor, mask: Tensor) -> Tensor:
+    """The maximum of (..., n, C) over the real points of `mask` (..., n); 0 with none."""
+    pooled = torch.where(mask[..., None], features, -1e30).amax(-2)
+    return pooled * mask.any(-1, keepdim=True)

@@ -1,28 +1,12 @@
-"""What a marine radar's blobs say: which echoes are one thing, and how large that is.
-
-`columns` gives the place of each radar column by name. A radar that gives points has no blobs.
-"""
+"""How a marine radar's blobs lie against a box. The echoes of one blob are one thing."""
 
 import torch
 from torch import Tensor
 
-from gaussianfusion.models.structures import Scene, take
+from gaussianfusion.models.structures import take
 
 _SPREAD = 0.01  # in x/z, how far the beam widens an echo to each side
 _SPECK = 0.003  # the width of a blob of one point
-
-
-def precedence(scene: Scene, columns: dict[str, int]) -> Tensor:
-    """(B, N). Where a bearing has too many echoes, those with the least stay.
-
-    Large blobs give way first, so that a shore cannot crowd out the boat before it.
-    """
-    scrambled = scene.radar[..., 2] * 97.3  # as good as random, and the same on every run
-    cost = scrambled - scrambled.floor() + 0.01
-    for name in ("blob_width", "blob_depth"):
-        if name in columns:
-            cost = cost * (1 + scene.radar[..., columns[name]])
-    return cost
 
 
 def sides(blobs: Tensor, across: Tensor) -> Tensor:

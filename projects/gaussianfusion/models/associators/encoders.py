@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
-from gaussianfusion.models.structures import take
+from gaussianfusion.models.structures import masked_max, take
 
 WIDTH = 64
 
@@ -28,12 +28,6 @@ def farthest_points(points: Tensor, mask: Tensor, count: int) -> tuple[Tensor, T
         distance = torch.minimum(distance, torch.addcmul(dx * dx, dy, dy)).scatter_(1, index, -1.0)
         index = distance.argmax(1, keepdim=True)
     return torch.cat(chosen, 1), torch.cat(gaps, 1) >= 0
-
-
-def masked_max(features: Tensor, mask: Tensor) -> Tensor:
-    """The maximum of (..., n, C) over the real points of `mask` (..., n); 0 with none."""
-    pooled = torch.where(mask[..., None], features, -1e30).amax(-2)
-    return pooled * mask.any(-1, keepdim=True)
 
 
 def _two_layers(width: int) -> nn.Sequential:

@@ -42,6 +42,20 @@ def waterline_dip(objects: Objects, scene: Scene) -> Tensor:
     return (foot * scene.water_plane[:, None, :2]).sum(-1) + scene.water_plane[:, None, 2]
 
 
+def _candidates(bins: Tensor, depths: Tensor) -> tuple[Tensor, Tensor]:
+    """The indices and bins (B, K, n) of as many of the echoes (B, K, N) as there is room for.
+
+    The fullest bins give way first, so that a shore cannot crowd out the boat before it. One spare
+    bin, number `BINS`, holds the echoes that lie elsewhere and the padding.
+    """
+    real = (bins < BINS).float()
+    crowds = real.new_zeros(*bins.shape[:2], BINS + 1).scatter_add(2, bins, real).gather(2, bins)
+    scrambled = depths[:, None] * 97.3  # as good as random, and the same on every run
+    cost = torch.where(bins < BINS, crowds * (scrambled - scrambled.floor() + 0.01), torch.inf)
+    index = cost.topk(min(MAX_CANDIDATES, bins.shape[2]), largest=False, sorted=False).indices
+    return index, bins.gather(2, index)
+
+
 def range_profile(
     objects: Objects, company: Company, scene: Scene, columns: dict[str, int]
 ) -> Profile:
@@ -52,18 +66,12 @@ def range_profile(
     slopes, estimate = scene.slopes(pixels), objects.depths[..., None]
     drift = _DRIFT / estimate.clamp(min=50) if "age" in columns else 0 * estimate
     window = half + torch.maximum(half / 2, drift).clamp(min=_FLANK)
-    ratios = (depths.log()[:, None] - estimate.log()).abs()
-    inside = ((slopes[:, None, :, 0] - middle).abs() < window) & (ratios < REACH) & usable[:, None]
-    slots = min(MAX_CANDIDATES, depths.shape[1])
-    cost = torch.where(inside, blobs.precedence(scene, columns)[:, None], torch.inf)
-    cost, index = cost.topk(slots, largest=False, sorted=False)
-    real, z, (across, down) = cost < torch.inf, take(depths, index), take(slopes, index).unbind(-1)
+    steps = (depths.log()[:, None] - estimate.log() + REACH) / STEP
+    inside = ((slopes[:, None, :, 0] - middle).abs() < window) & (steps > 0) & (steps < BINS)
+    index, bins = _candidates(torch.where(inside & usable[:, None], steps.long(), BINS), depths)
+    z, (across, down) = take(depths, index), take(slopes, index).unbind(-1)
     across = across - middle
 
-    # One spare bin collects the padding.
-    bins = torch.where(
-        real, (((z / estimate).log() + REACH) / STEP).long().clamp(0, BINS - 1), BINS
-    )
     zones = torch.where(
         across.abs() > half, 2 * across.sign(), (1.5 * across / half).round().clamp(-1, 1)
     )
@@ -102,7 +110,7 @@ def range_profile(
     for name, column in columns.items():
         values = take(scene.radar[..., column], index)
         if name == "blob":
-            numbers = torch.where(scene.radar_mask, scene.radar[..., column], -1)
+            numbers = torch.where(scene.radar_mask, scene.radar[..., column], -torch.inf)
             offsets = take(blobs.sides(numbers, slopes[..., 0]), index) - middle[..., None]
             iou, left, right = blobs.fit(offsets, half)
             # The best of each, since a bin may hold both the boat and some land beside it.

@@ -5,12 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from gaussianfusion.models.associators.encoders import masked_max
 from gaussianfusion.models.associators.mixture import Mixture
 from gaussianfusion.models.associators.profile import Profile
-from gaussianfusion.models.structures import bounded_exp
-
-_NO_ECHO = -3.0  # its log odds before training: nearly everything afloat has an echo
+from gaussianfusion.models.structures import bounded_exp, masked_max
 
 
 class Evidence(NamedTuple):
@@ -34,8 +31,12 @@ def small_net(inputs: int, width: int, outputs: int) -> nn.Sequential:
 class Scorer(nn.Module):
     """One opinion on a range profile."""
 
+    no_echo_prior: Tensor
+
     def __init__(self, of_objects: int, features: int, width: int) -> None:
         super().__init__()
+        # Log odds: nearly everything afloat has an echo.
+        self.register_buffer("no_echo_prior", torch.tensor(-3.0))
         self.describe = nn.Linear(of_objects, width)
         self.embed = nn.Sequential(nn.Linear(features, width), nn.SiLU(), nn.Linear(width, width))
         self.neighbours = nn.ModuleList(
@@ -55,7 +56,7 @@ class Scorer(nn.Module):
         x = nn.functional.layer_norm(x, x.shape[-1:])
         logits, residuals, log_scales = self.hypothesis(x + overview[:, :, None]).unbind(-1)
         logits = [
-            self.no_echo(overview + own) + _NO_ECHO,
+            self.no_echo(overview + own) + self.no_echo_prior,
             torch.where(profile.filled, logits + priors, -1e4),
         ]
         depths = (profile.depths + hull * (residuals + 0.2).tanh()).clamp(min=0.1)
