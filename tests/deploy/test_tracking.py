@@ -121,6 +121,14 @@ def test_ten_frames_of_one_turn_are_one_range():
     assert deviation([0] * 10) >= 10 and deviation(range(10)) < 5
 
 
+def test_a_boat_is_followed_when_every_frame_of_a_fast_camera_has_its_own_scan():
+    tracker = Tracker()
+    for now in np.arange(501) / 25:
+        target = dict(north=400 - 5 * now, east=0, covariance=[[9, 0], [0, 4]], radar_time=now)
+        (track,) = tracker.update(now, [target], dict(north=0, east=0))
+    assert (track["id"], track["north"], track["speed"]) == pytest.approx((1, 300, 5), abs=0.3)
+
+
 def test_an_unseen_track_is_reckoned_on_and_then_lost_once():
     lines = [
         dict(line, targets=line["targets"][:1] * (index < 10))
@@ -197,6 +205,13 @@ def test_target_numbers_stay_two_digits_and_are_released():
         and max(map(len, first)) <= 82
     )
     assert [s[7:9] for s in encoder(line(1, range(501, 650)), None) if ",L," in s] == ["00"]
+    # A near one takes the number of the farthest, once the plotter has been told that is lost.
+    encoder(line(2, range(501, 650)), None)
+    for second in (3, 4):
+        crowded = line(second, range(501, 650))
+        crowded["targets"].append(dict(crowded["targets"][0], id=900, range=30, north=30))
+        sentences = encoder(crowded, None)
+    assert len(sentences) == 100 and min(float(s.split(",")[2]) for s in sentences) == 0.017
 
 
 def test_real_time_keeps_the_recording_s_pace(tmp_path, gfpp, monkeypatch):

@@ -52,7 +52,7 @@ def _minutes(value: float, digits: int, hemispheres: str) -> tuple[str, str]:
 class NmeaEncoder:
     """Tracks as `TTM`, once a second; with `own_ship` also the `RMC` and `HDT` to plot them by.
 
-    `TTM` numbers its targets 00 to 99. With more tracks than that, the farthest new ones wait.
+    `TTM` numbers its targets 00 to 99. With more tracks than that, the nearest are sent.
     """
 
     def __init__(self, own_ship: bool = False) -> None:
@@ -68,14 +68,15 @@ class NmeaEncoder:
         self._time, moment = line["time"], _utc(line)
         clock = f"{moment:%H%M%S}.{moment.microsecond // 10000:02d}"
         sentences = self._own(line, clock, own_velocity) if self.own_ship else []
-        live = {t["id"]: t for t in line["targets"] if t["status"] != "lost"}
+        held = (track for track in line["targets"] if track["status"] != "lost")
+        live = {t["id"]: t for t in sorted(held, key=lambda track: track["range"])[:100]}
         # Whatever the plotter was shown and is gone must be told lost, or it stays on the chart.
         gone: list[dict] = [
             dict(track, status="lost") for key, track in self._sent.items() if key not in live
         ]
         free = [n % 100 for n in range(self._next, self._next + 100)]
         free = [number for number in free if number not in self._numbers.values()]
-        waiting = sorted(live.keys() - self._numbers.keys(), key=lambda key: live[key]["range"])
+        waiting = [key for key in live if key not in self._numbers]
         for key, number in zip(waiting, free):
             self._numbers[key], self._next = number, number + 1
         self._sent = {key: track for key, track in live.items() if key in self._numbers}

@@ -179,7 +179,7 @@ class Tracker:
         across = along = max(1.0, _BEARING_SECONDS / elapsed)
         if turn is not None:  # Ten frames that one radar turn ranged are one range.
             repeated = track.radar_time is not None and abs(turn - track.radar_time) < 0.05
-            along, track.radar_time = 1e4 if repeated else 1.0, turn
+            along, track.radar_time = (1e4, track.radar_time) if repeated else (1.0, turn)
         elif sighting.get("range_source") in ("camera", "stereo", "waterline"):
             along = max(1.0, _CAMERA_RANGE_SECONDS / elapsed)
         track.seen, track.last, track.hits = self._time, sighting, track.hits + 1
