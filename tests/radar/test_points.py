@@ -75,6 +75,15 @@ def test_thinning_takes_from_bodies_and_large_blobs_first(sizes, limit):
     assert (np.diff(counts) >= 0).all()
 
 
+def test_a_ship_among_more_specks_than_there_is_room_for_keeps_its_length():
+    blobs = np.concatenate([np.zeros(61, int), np.repeat(np.arange(1, 2201), 2)])
+    parts = np.where(np.diff(blobs, prepend=-1), NEAREST, FACE)
+    ones = np.ones(len(blobs))
+    kept = thin(Echoes(ones, ones, ones, blobs, ones, ones, parts))
+    ship = kept[blobs[kept] == 0]
+    assert len(kept) <= 4096 and len(ship) > 40 and np.ptp(ship) >= 58
+
+
 def test_too_many_blobs_are_not_cut_by_range():
     points = np.column_stack([np.linspace(20, 1600, 9000), np.zeros(9000)])
     echoes = Echoes.from_points(points, np.ones(9000), 10)

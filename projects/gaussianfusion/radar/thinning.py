@@ -17,6 +17,8 @@ def _evenly(blobs: np.ndarray, budget: int) -> np.ndarray:
     below = np.concatenate([[0], np.cumsum(sizes)[:-1]])
     quota = ((budget - below) // np.arange(len(sizes), 0, -1)).max()
     kept = np.minimum(counts, quota)
+    # Among thousands of specks the quota is 0, and what is left of the budget is all a ship gets.
+    kept += (counts - kept) * (budget - kept.sum()) // (counts - kept).sum()
     owner = np.repeat(np.arange(len(counts)), kept)
     rank = np.arange(len(owner)) - (np.cumsum(kept) - kept)[owner]
     within = (2 * rank + 1) * counts[owner] // (2 * kept[owner])
