@@ -12,7 +12,7 @@ from gaussianfusion.geometry.camera import project
 from gaussianfusion.geometry.poses import pose_matrix, transform
 from gaussianfusion.io.infos import list_splits, read_infos, read_radar
 from gaussianfusion.io.lidar import read_lidar
-from gaussianfusion.io.splits import split_frames
+from gaussianfusion.io.splits import change_splits, split_frames
 from gaussianfusion.radar.deskew import COLUMNS
 from gaussianfusion.radar.extraction import find_echoes
 from gaussianfusion.simulation import harbour as world
@@ -131,6 +131,19 @@ def test_splits_keep_sequences_whole(harbour):
     }
     assert found == dict(train={"sim0000"}, val={"sim0001"}, test={"sim0002"})
     assert read_infos(harbour, "val")["metainfo"]["simulated"]
+
+
+def test_naming_one_split_leaves_the_other_its_default_or_its_sequences():
+    def names(splits):
+        return ["".join(sorted(f["sequence"] for f in splits[s])) for s in ("train", "val", "test")]
+
+    frames = [dict(sequence=name, timestamp=0) for name in "abcde"]
+    assert names(split_frames(frames)) == ["abc", "d", "e"]
+    assert names(split_frames(frames, val=["e"])) == ["abc", "e", "d"]
+    assert names(split_frames(frames, test=list("abcde"))) == ["", "", "abcde"]
+    chosen = split_frames(frames, test=["a"])
+    assert names(chosen) == ["bcd", "e", "a"]
+    assert names(change_splits(chosen, [], ["c"], [])) == ["bde", "c", "a"]
 
 
 def test_one_sequence_is_split_by_stretches_with_a_gap():

@@ -21,7 +21,7 @@ def split_frames(
 ) -> dict[str, list[Frame]]:
     """By sequence, or by stretches of route if there is only one.
 
-    `val` and `test` name sequences. By default each takes about 15% of them, the last by name.
+    `val` and `test` name sequences. One that names none takes about 15% of them, the last by name.
     """
     names = sorted({frame["sequence"] for frame in frames})
     for name in (*val, *test):
@@ -30,17 +30,34 @@ def split_frames(
                 f"Cannot hold out {name!r}. Name each sequence once, from those with labels: "
                 f"{', '.join(names) or 'none'}."
             )
-    if not val and not test:
-        if len(names) <= 1:
-            return _by_stretch(sorted(frames, key=lambda frame: frame["timestamp"]))
-        count = max(1, round(_HELD_OUT * len(names)))
-        test = names[-count:] if len(names) > 2 else []
-        val = names[: len(names) - len(test)][-count:]
+    if not val and not test and len(names) <= 1:
+        return _by_stretch(sorted(frames, key=lambda frame: frame["timestamp"]))
+    count = max(1, round(_HELD_OUT * len(names)))
+
+    def last_free(leaving: int) -> list[str]:
+        free = [name for name in names if name not in val and name not in test]
+        return free[leaving:][-count:]
+
+    test = test or last_free(1 if val else 2)
+    val = val or last_free(1)
     splits: dict[str, list[Frame]] = dict(train=[], val=[], test=[])
     for frame in frames:
         name = frame["sequence"]
         splits["val" if name in val else "test" if name in test else "train"].append(frame)
     return splits
+
+
+def change_splits(
+    splits: Mapping[str, list[Frame]], new: list[Frame], val: Sequence[str], test: Sequence[str]
+) -> dict[str, list[Frame]]:
+    """Split all frames again. A split that is not named keeps the whole sequences that it has."""
+    held = {name: {frame["sequence"] for frame in frames} for name, frames in splits.items()}
+
+    def own(split: str) -> list[str]:
+        elsewhere = (names for name, names in held.items() if name != split)
+        return sorted(held.get(split, set()).difference(val, test, *elsewhere))
+
+    return split_frames([*chain(*splits.values()), *new], val or own("val"), test or own("test"))
 
 
 def extend_splits(splits: Mapping[str, list[Frame]], new: list[Frame]) -> dict[str, list[Frame]]:

@@ -13,7 +13,7 @@ from gaussianfusion.io import benchmark, label_sets
 from gaussianfusion.io.files import read_bytes, read_text, write_text
 from gaussianfusion.io.infos import UNLABELLED, relative_path, write_infos
 from gaussianfusion.io.schema import CAMERA, Frame, Metainfo, class_names
-from gaussianfusion.io.splits import extend_splits, split_frames
+from gaussianfusion.io.splits import change_splits, extend_splits
 from gaussianfusion.labelling.box_files import IGNORE
 from gaussianfusion.labelling.box_source import BoxSource
 from gaussianfusion.labelling.lift import lift
@@ -75,7 +75,7 @@ def label(
     new = [frame for frame in splits.pop(UNLABELLED, []) if frame["sample_idx"] in boxes]
     if val or test or new:
         chosen = (
-            split_frames(kept + fresh, val, test) if val or test else extend_splits(splits, new)
+            change_splits(splits, new, val, test) if val or test else extend_splits(splits, new)
         )
         splits = {**{split: [] for split in splits}, **chosen}
     splits[UNLABELLED] = unlabelled
