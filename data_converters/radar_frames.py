@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from gaussianfusion.converters.recording import Options, Recording, no_overlap
 from gaussianfusion.errors import UserError
@@ -18,7 +17,7 @@ from gaussianfusion.io.schema import Frame
 from gaussianfusion.radar import deskew
 from gaussianfusion.radar.pcd import write_pcd
 from gaussianfusion.radar.thinning import thin
-from gaussianfusion.radar.turns import Extraction, Turn, read_turn
+from gaussianfusion.radar.turns import Extraction, Turn, read_turn, yawed
 
 
 class View(NamedTuple):
@@ -84,10 +83,7 @@ def pair_radar(
     if not wanted:
         raise no_overlap(recording, "radar", every_end)
 
-    radar2body = recording.radar2body.copy()
-    radar2body[:3, :3] = (
-        Rotation.from_euler("z", options.radar_yaw, degrees=True).as_matrix() @ radar2body[:3, :3]
-    )
+    radar2body = yawed(recording.radar2body, options.radar_yaw)
     radar2cam = np.linalg.inv(recording.camera.cam2body) @ radar2body
     extraction = Extraction(
         options.radar_method, options.blind_range, options.radar_threshold, options.seed

@@ -14,7 +14,7 @@ from gaussianfusion.geometry.trajectory import MAX_GAP, Trajectory
 from gaussianfusion.io.schema import Image
 from gaussianfusion.io.tables import time_order
 from gaussianfusion.radar.extraction import BLIND_RANGE
-from gaussianfusion.radar.turns import Turn
+from gaussianfusion.radar.turns import MAX_RADAR_AGE, Turn
 
 _MAX_SPEED = 60.0
 
@@ -30,7 +30,7 @@ class Options:
     min_move: float = 0.0
     radar: bool = True
     deskew: bool = True
-    max_radar_age: float = 3.0
+    max_radar_age: float = MAX_RADAR_AGE
     radar_method: str = "faces"
     blind_range: float = BLIND_RANGE
     radar_threshold: int = 0

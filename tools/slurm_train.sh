@@ -13,5 +13,6 @@ exec srun --partition="$1" --job-name=gfpp --kill-on-bad-exit=1 \
   --nodes=$((gpus / each)) --ntasks-per-node=1 --gres="gpu:$each" \
   --cpus-per-task=$((each * ${CPUS_PER_TASK:-8})) \
   bash -c 'MASTER_ADDR=${MASTER_ADDR:-$(scontrol show hostnames "$SLURM_STEP_NODELIST" | head -n 1)} \
+    PORT=${PORT:-$((20000 + SLURM_JOB_ID % 10000))} \
     NNODES=$SLURM_STEP_NUM_NODES NODE_RANK=$SLURM_NODEID exec "$@"' \
   gfpp "$(dirname "$0")/dist_train.sh" "$config" "$each" "${@:3}"

@@ -52,6 +52,7 @@ def view(echoes, height=128):
     radar = np.column_stack(
         [rng.uniform(-0.6, 0.6, echoes) * z, 0 * z + 3, z, rng.uniform(size=(echoes, 6))]
     )
+    radar[:, 5] = z // 10 - 4  # blobs, one of them numbered -1
     return View(
         rng.integers(256, size=(height, 256, 3), dtype=np.uint8),
         radar,
@@ -198,6 +199,20 @@ def test_a_live_turn_loses_its_backdrop_and_the_own_ship():
         RadarImage(scan, 2.0).points(camera, level, np.zeros(4), 0)
     turn = RadarImage(scan, 2.0, blind_range=40, threshold=20)
     assert set(turn.points(camera, level, np.zeros(4), 0)[:, 2].round()) == {400}
+
+
+def test_a_live_turn_takes_the_yaw_bow_and_method_that_convert_took():
+    scan = np.zeros((513, 513), np.uint8)
+    scan[256, 456] = 255  # 400 m to the right in the picture
+    camera, level = dict(cam2img=CAM2IMG, width=256), mount_pose([0, 0, 0], [0, 0, 0], CAMERA_AXES)
+    point = RadarImage(scan, 2.0, bow=80, yaw=20).points(camera, level, np.zeros(4), 0)[0]
+    assert point[[0, 2]] == pytest.approx([200, 200 * 3**0.5], abs=0.05)
+    scan[50:60, 236:276] = 255
+    faces, thesis = (
+        len(RadarImage(scan, 2.0, method=method).points(camera, level, np.zeros(4), 0))
+        for method in ("faces", "thesis")
+    )
+    assert faces > 2 * thesis > 0
 
 
 def test_bearings_are_from_the_bow_and_places_on_the_chart(detector):

@@ -234,3 +234,14 @@ def test_before_any_training_the_echo_near_the_cameras_guess_wins():
     scene = make_scene([[[0, 2, 110, 0], *shore]])
     found = net(make_objects([[[116, 67, 124, 70]]], [[100]]), scene, torch.full((1, 1), 0.1))
     assert found.depths.item() == pytest.approx(110, rel=0.03)
+
+
+def test_a_further_column_counts_only_if_it_is_named():
+    (objects, scene), same = crowd(), []
+    faster = scene._replace(radar=scene.radar + torch.tensor([0, 0, 0, 9]))
+    for columns in ([], ["vx"]):
+        net = MODELS.build(dict(type="BearingAssociator", metainfo=METAINFO, columns=columns))
+        same.append(
+            torch.equal(*(net(objects, s, 0.1 * objects.scores).depths for s in (scene, faster)))
+        )
+    assert same == [True, False]

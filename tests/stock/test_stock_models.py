@@ -186,9 +186,9 @@ def test_stock_backbones_fit_under_our_head_and_tensorboard_logs(parts, tiny, tm
     config = tiny_config(tmp_path, "gfpp_dynamic", **{"train_cfg.max_epochs": 1})
     cfg = read_config(config)
     cfg.model.backbone, cfg.model.neck, cfg.model.bbox_head.in_channels = STOCK_PARTS[parts]
-    cfg.visualizer.vis_backends = [dict(type="TensorboardVisBackend")]
     cfg.dump(config)
-    gfpp("train", config, "--data", tiny, "--work-dir", tmp_path, "--no-pretrained")
+    logging = "--cfg-options", "visualizer.vis_backends.0.type=TensorboardVisBackend"
+    gfpp("train", config, "--data", tiny, "--work-dir", tmp_path, "--no-pretrained", *logging)
     (events,) = tmp_path.rglob("events.out.*")
     assert {"loss", "NDS"} <= set(EventAccumulator(str(events)).Reload().Tags()["scalars"])
     assert Detector(config, tmp_path / "best.pth", "cpu", 1e-6)(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gaussianfusion.cli import options
 
-PARTS = ["frames", "onnx", "association", "training", "stereo", "metric"]
+PARTS = ["frames", "onnx", "tracks", "association", "training", "stereo", "metric"]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +21,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> str:
-    from gaussianfusion.deploy.benchmark import benchmark
+    from gaussianfusion.speed.benchmark import benchmark
 
     return benchmark(args.parts, args.repeats, args.data)

@@ -39,9 +39,12 @@ class OnnxBackend:
             import onnxruntime
         except ImportError:
             raise UserError(f"{path}: needs ONNX Runtime. Run: pip install -e '.[onnx]'") from None
-        content, providers = read_bytes(path), ["CPUExecutionProvider"]
+        content, providers = read_bytes(path), [("CPUExecutionProvider", dict[str, str]())]
         if device != "cpu" and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-            providers.insert(0, "CUDAExecutionProvider")
+            index = (device or "").partition(":")[2] or "0"
+            providers.insert(0, ("CUDAExecutionProvider", dict(device_id=index)))
+        elif device not in (None, "cpu"):
+            raise UserError(f"{path}: cannot run on {device}. Install onnxruntime-gpu, or use cpu.")
         options = onnxruntime.SessionOptions()
         # Between frames the cores are needed for resizing and for the radar.
         options.add_session_config_entry("session.force_spinning_stop", "1")

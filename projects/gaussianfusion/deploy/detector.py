@@ -25,9 +25,8 @@ from gaussianfusion.io.pinhole import (
 )
 from gaussianfusion.machine import one_blas_thread
 from gaussianfusion.radar import deskew
+from gaussianfusion.radar.turns import MAX_RADAR_AGE
 
-MAX_RADAR_AGE = 3.0
-"""Seconds from a turn's end, after which it is stale and the camera ranges alone."""
 _SLOWEST_TURN = 3.0
 FORWARD = mount_pose([0, 0, 0], [0, 0, 0], CAMERA_AXES)
 

@@ -40,6 +40,8 @@ def export(model: FusionDetector, card: Card, out: Path) -> None:
     """The graph takes one frame, of any height and with any number of echoes from one up."""
     if not isinstance(model, FusionDetector):
         raise UserError("Stock and stereo models do not export. Run them with their checkpoint.")
+    if torch.__version__ < "2.6":
+        raise UserError(f"Export needs torch 2.6 or later, not {torch.__version__}. Upgrade it.")
     try:
         import onnxscript  # noqa: F401
     except ImportError:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from gaussianfusion.deploy.detector import FORWARD, MAX_RADAR_AGE, Detector
+from gaussianfusion.deploy.detector import FORWARD, Detector
 from gaussianfusion.deploy.targets import Target, Viewpoint
 from gaussianfusion.deploy.views import RightView, View
 from gaussianfusion.errors import UserError
@@ -21,6 +21,7 @@ from gaussianfusion.io.schema import CAMERA, RIGHT_CAMERA, Frame, Metainfo, chec
 from gaussianfusion.io.target_lines import format_line
 from gaussianfusion.labelling.lift import lift_frame, spaced
 from gaussianfusion.labelling.pretrained import PretrainedDetector
+from gaussianfusion.radar.turns import MAX_RADAR_AGE
 from gaussianfusion.visualization.film import open_film
 from gaussianfusion.visualization.overlay import DETECTION, Mark, draw_scene
 
@@ -187,4 +188,7 @@ def predict(
             raise UserError(
                 f"{root}: none of its images could be read. Restore them, or convert again."
             )
-    return f"{count} targets in {done} frames; {len(frames) - done} frames skipped"
+    summary = f"{count} targets in {done} frames; {len(frames) - done} frames skipped"
+    if stale := sum(_radar_age(frame) > MAX_RADAR_AGE for frame in frames):
+        summary += f"; in {stale}, radar older than {MAX_RADAR_AGE:g} s was not used"
+    return summary

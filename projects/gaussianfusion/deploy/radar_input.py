@@ -14,7 +14,7 @@ from gaussianfusion.geometry.trajectory import Trajectory
 from gaussianfusion.io.schema import Image
 from gaussianfusion.radar import deskew
 from gaussianfusion.radar.extraction import BLIND_RANGE, Echoes
-from gaussianfusion.radar.turns import Extraction, Sweep, Turn, image_echoes
+from gaussianfusion.radar.turns import Extraction, Sweep, Turn, image_echoes, yawed
 
 _NEAR = 100.0  # metres within which the ship's own way can bring any echo into view
 _DOWN = np.array([0.0, 0, 1])
@@ -36,9 +36,12 @@ class RadarImage:
     speed: float = 0.0  # the ship's, m/s ahead
     turn_rate: float = 0.0  # the ship's, degrees a second to starboard
     camera_height: float = 2.6  # metres above the water, for frames without a water plane
-    # As `gfpp convert` had them, in --blind-range and --radar-threshold.
+    # The rest are as `gfpp convert` had them. docs/on-board.md pairs them with its options.
     blind_range: float = BLIND_RANGE
     threshold: int = 0
+    method: str = "faces"
+    yaw: float = 0.0
+    bow: float = 0.0
 
     @functools.cached_property
     def _echoes(self) -> Echoes:
@@ -50,12 +53,12 @@ class RadarImage:
             raise UserError(
                 "A RadarImage is a 2D uint8 array with a scale above 0. Convert it to grey."
             )
-        turn = Turn(
-            Path("The radar image"), Sweep.steady(0, 0), None, self.metres_per_pixel, self.polar
-        )
-        return image_echoes(
-            self.image, turn, Extraction(blind=self.blind_range, threshold=self.threshold)
-        )
+        if self.method not in ("faces", "thesis"):
+            raise UserError(f"A RadarImage's method is faces or thesis, not {self.method!r}.")
+        name, sweep = Path("The radar image"), Sweep.steady(0, 0)
+        turn = Turn(name, sweep, None, self.metres_per_pixel, self.polar, bow=self.bow)
+        settings = Extraction(self.method, self.blind_range, self.threshold)
+        return image_echoes(self.image, turn, settings)
 
     def points(
         self, camera: Image, cam2body: np.ndarray, water_plane: np.ndarray, age: float
@@ -72,11 +75,8 @@ class RadarImage:
             * times[:, None]
             * np.column_stack([np.cos(halves), np.sin(halves), 0 * halves])
         )
-        mount = (
-            mount_pose([0, 0, 0], [0, 0, 0], UP_AXES)
-            if self.radar2body is None
-            else np.array(self.radar2body)
-        )
+        upright = mount_pose([0, 0, 0], [0, 0, 0], UP_AXES)
+        mount = yawed(np.array(upright if self.radar2body is None else self.radar2body), self.yaw)
         # Most of a turn is out of view, and placing it would take longer than the rest together.
         axis = mount[:3, :3].T @ cam2body[:3, 2]
         half_view = np.arctan(camera["width"] / camera["cam2img"][0][0])

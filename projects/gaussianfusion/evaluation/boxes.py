@@ -7,8 +7,8 @@ import numpy as np
 from gaussianfusion.geometry.boxes import wrap_angle
 from gaussianfusion.io import benchmark
 from gaussianfusion.io.benchmark import Annotation
+from gaussianfusion.io.schema import NORMAL_QUANTILE
 
-_NINETY_PERCENT = 1.645  # deviations to each side
 _NO_BOX = [np.nan] * 7
 
 
@@ -47,23 +47,27 @@ class Boxes(NamedTuple):
         return np.hypot(*self.places.T)
 
 
+def size_error(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """1 less the IoU (n,) of sizes (n, 2 or 3), centred and aligned."""
+    shared = np.minimum(first, second).prod(1)
+    return 1 - shared / (first.prod(1) + second.prod(1) - shared)
+
+
 def pair_errors(truth: Boxes, found: Boxes) -> dict[str, np.ndarray]:
     """Errors (n,) of detections against their labels, row by row; NaN where one lacks the value."""
-    sizes = truth.solids[:, 3:6], found.solids[:, 3:6]
-    shared = np.minimum(*sizes).prod(1)
     turn = np.abs(wrap_angle(found.solids[:, 6] - truth.solids[:, 6]))
     distance = np.hypot(*(found.places - truth.places).T)
     miss = np.abs(found.ranges - truth.ranges)
     bearing = wrap_angle(np.arctan2(*found.places.T) - np.arctan2(*truth.places.T))
     return dict(
         ATE=distance,
-        ASE=1 - shared / (sizes[0].prod(1) + sizes[1].prod(1) - shared),
+        ASE=size_error(truth.solids[:, 3:6], found.solids[:, 3:6]),
         AOE=turn,
         AVE=np.hypot(*(found.velocities - truth.velocities).T),
         ATE_relative=distance / np.maximum(truth.ranges, 1e-6),
         AOE_axis=np.minimum(turn, np.pi - turn),
         range_error=miss,
         range_within_10_percent=np.heaviside(0.1 * truth.ranges - miss, 1),
-        range_coverage=np.heaviside(_NINETY_PERCENT * found.deviations - miss, 1),
+        range_coverage=np.heaviside(NORMAL_QUANTILE * found.deviations - miss, 1),
         bearing_error_deg=np.degrees(np.abs(bearing)),
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gaussianfusion.evaluation.boxes import Boxes, pair_errors
+from gaussianfusion.evaluation.boxes import Boxes, pair_errors, size_error
 from gaussianfusion.evaluation.matching import match_by_distance
 
 DISTANCES = np.array([0.5, 1, 2, 4, 10])
@@ -53,15 +53,13 @@ def top_view_metrics(
         hits = np.flatnonzero(kept & (row >= 0))
         truth, twins = labels.rows(row[hits]), found.rows(hits)
         errors = pair_errors(truth, twins)
-        sizes = (truth.solids[:, [3, 5]], twins.solids[:, [3, 5]])
-        shared = np.minimum(*sizes).prod(1)
         table[f"{distance:g}"] = dict(
             AP=ap,
             precision=_mean(row[kept] >= 0),
             recall=len(hits) / int(wanted.sum()),
             F1=2 * len(hits) / int(wanted.sum() + kept.sum()),
             centre_error=_mean(errors["ATE"]),
-            size_error=_mean(1 - shared / (sizes[0].prod(1) + sizes[1].prod(1) - shared)),
+            size_error=_mean(size_error(truth.solids[:, [3, 5]], twins.solids[:, [3, 5]])),
             yaw_error=_mean(errors["AOE_axis"]),
         )
     metrics: dict[str, Any] = dict(BEV_mAP=_mean(np.array(overall)))

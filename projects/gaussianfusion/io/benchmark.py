@@ -18,7 +18,15 @@ from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.boxes import wrap_angle
 from gaussianfusion.io import schema
 from gaussianfusion.io.files import read_json, validate
-from gaussianfusion.io.schema import CAMERA, Frame, Instance, Metainfo, Positive, Vector3, Vector4
+from gaussianfusion.io.schema import (
+    CAMERA,
+    Frame,
+    Instance,
+    Metainfo,
+    Size3,
+    Vector3,
+    Vector4,
+)
 
 
 class Category(TypedDict):
@@ -56,7 +64,7 @@ class Annotation(TypedDict):
     id: NotRequired[int]
     iscrowd: NotRequired[int]
     location: NotRequired[Vector3]
-    dim: NotRequired[Annotated[list[Positive], Field(min_length=3, max_length=3)]]
+    dim: NotRequired[Size3]
     rotation_y: NotRequired[FiniteFloat]
     velocity_cam: NotRequired[Annotated[list[float | None], Field(min_length=3)] | None]
     track_id: NotRequired[int]

@@ -40,6 +40,9 @@ def _check_quaternion(values: list[float]) -> list[float]:
     return values
 
 
+COVERAGE, NORMAL_QUANTILE = 0.9, 1.645
+"""That many of a range's deviations to each side hold the truth that often."""
+
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Vector2 = Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)]
 Vector3 = Annotated[list[FiniteFloat], Field(min_length=3, max_length=3)]
@@ -106,7 +109,8 @@ def check_lens(camera: Image, place: object) -> None:
     if abs(column / camera["width"] - 0.5) > 0.15:
         raise UserError(
             f"{place}: cam2img has its centre at column {column:.0f} of an image "
-            f"{camera['width']} wide. Give the intrinsics of the image at this size."
+            f"{camera['width']} wide. Give the intrinsics of the image at this size. If one side "
+            "is cropped, give the whole image."
         )
 
 

@@ -18,8 +18,8 @@ _SHORT_NAMES = dict(
     t="time", timestamp="time", lat="latitude", lon="longitude", hdg="heading", filename="file"
 )
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
-_UNIT = re.compile(r"[\s(\[].*|_(deg|rad|m|mm|km|nm|s|sec|ms)$")
-_OTHER_UNIT = re.compile(r"[\s(\[_](rad|radians|mm|km|nm|ms)\b")
+_UNIT = re.compile(r"[\s(\[].*|_(deg|rad|radians|m|mm|km|nm|nmi|miles|s|sec|ms)$")
+_OTHER_UNIT = re.compile(r"[\s(\[_](rad|radians|mm|km|nm|nmi|miles|ms)\b")
 # A spreadsheet's error values start with the same mark, and are a damaged row.
 _COMMENT = re.compile(r"(^|\s)#(?!N/A|[A-Z/0]+[!?]).*")
 

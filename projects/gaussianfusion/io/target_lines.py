@@ -11,6 +11,7 @@ from typing_extensions import NotRequired, TypedDict
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.files import validate
 from gaussianfusion.io.schema import Vector2
+from gaussianfusion.io.tables import MAX_SECONDS
 
 _Metres = Annotated[float, Field(gt=-1e8, lt=1e8)]
 _Degrees = Annotated[float, Field(ge=-360, le=360)]
@@ -46,7 +47,7 @@ class _OwnShip(TypedDict):
 
 @_keep_extra
 class _Line(TypedDict):
-    time: Annotated[float, Field(ge=0, lt=1e11)]
+    time: Annotated[float, Field(ge=0, lt=MAX_SECONDS)]
     targets: list[_Target]
     origin: NotRequired[tuple[Annotated[float, Field(ge=-90, le=90)], _Degrees] | None]
     own_ship: NotRequired[_OwnShip | None]

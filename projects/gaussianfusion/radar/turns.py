@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.io.files import read_array
@@ -15,6 +16,8 @@ from gaussianfusion.radar.pcd import read_pcd
 
 POINT_SUFFIXES = (".pcd", ".npy", ".csv", ".txt")
 MAX_IMAGE_SIDE = 8192
+MAX_RADAR_AGE = 3.0
+"""Seconds from a turn's end, after which it is stale and the camera ranges alone."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,13 @@ class Extraction:
     blind: float = extraction.BLIND_RANGE
     threshold: int = 0
     seed: int = 0
+
+
+def yawed(radar2body: np.ndarray, degrees: float) -> np.ndarray:
+    """A mount (4, 4) with the antenna turned that far to starboard, in the same place."""
+    turned = np.array(radar2body, float)
+    turned[:3, :3] = Rotation.from_euler("z", degrees, degrees=True).as_matrix() @ turned[:3, :3]
+    return turned
 
 
 def read_turn(turn: Turn, settings: Extraction) -> Echoes:

@@ -1,15 +1,17 @@
 """Our associator: every echo along an object's bearing is a hypothesis, beside "no echo"."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
-from gaussianfusion.io.schema import Metainfo
+from gaussianfusion.io.infos import column_indices
+from gaussianfusion.io.schema import NORMAL_QUANTILE, Metainfo
 from gaussianfusion.models.associators.competition import Company
 from gaussianfusion.models.associators.levelling import Leveller
-from gaussianfusion.models.associators.mixture import NORMAL_QUANTILE, Mixture, pooled, surprise
+from gaussianfusion.models.associators.mixture import Mixture, pooled, surprise
 from gaussianfusion.models.associators.profile import (
     feature_count,
     range_profile,
@@ -64,6 +66,7 @@ class BearingAssociator(nn.Module):
         waterline: Use the water plane, in frames that have one.
         level: Correct that plane, or find one, from the other objects that radar has ranged.
         compete: Let objects on one bearing compete for echoes.
+        columns: Further radar columns to average in each bin, such as `radial_speed`.
     """
 
     knows_water: Tensor
@@ -76,10 +79,12 @@ class BearingAssociator(nn.Module):
         waterline: bool = True,
         level: bool = True,
         compete: bool = True,
+        columns: Sequence[str] = (),
     ) -> None:
         super().__init__()
         names = metainfo["radar_columns"]
-        self.columns = {name: names.index(name) for name in _USEFUL_COLUMNS if name in names}
+        wanted = [*(name for name in _USEFUL_COLUMNS if name in names), *columns]
+        self.columns = dict(zip(wanted, column_indices(wanted, names)))
         self.last_column = max(self.columns.values(), default=2)
         self.width, self.waterline = width, waterline
         # A plane would only mislead weights that were trained without any.

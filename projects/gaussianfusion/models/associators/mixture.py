@@ -6,9 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from gaussianfusion.io.schema import COVERAGE
 from gaussianfusion.models.structures import Truth, masked_mean
-
-COVERAGE, NORMAL_QUANTILE = 0.9, 1.645
 
 
 class Mixture(NamedTuple):

@@ -119,8 +119,10 @@ def range_profile(
             of_echoes += [2 * mean(values), -2 * least(-values)]
         elif name.startswith("blob_"):  # metres, set against the width that this range implies
             of_echoes.append((mean(values.log1p()) - width.log1p()) / 2)
-        else:
+        elif name == "age":
             of_echoes.append(mean(values))
+        else:  # of any unit
+            of_echoes.append(mean(values).asinh())
 
     above, inner = scene.water_plane[:, None, 3:], (counts[..., 1:-1].sum(-1) > 0).float()
     wall, mass = (counts > 0).float().prod(-1), counts[..., 1:-1].sum(-1)

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,20 +18,23 @@ from mmengine.registry import DefaultScope
 from pycocotools.cocoeval import COCOeval
 from tqdm import tqdm
 
-from gaussianfusion.deploy import workloads
-from gaussianfusion.deploy.baseline import PlainBaseline
 from gaussianfusion.deploy.detector import Detector
 from gaussianfusion.deploy.export import export
+from gaussianfusion.deploy.radar_input import RadarImage
 from gaussianfusion.deploy.torch_backend import TorchBackend
-from gaussianfusion.deploy.workloads import ECHOES, HEIGHT, WIDTH, network_inputs, random_model
+from gaussianfusion.deploy.tracking import Tracker
 from gaussianfusion.engine.config import read_config
 from gaussianfusion.engine.fitting import fit_to_data
 from gaussianfusion.engine.runner import MaritimeRunner
 from gaussianfusion.evaluation.matching import to_coco
 from gaussianfusion.evaluation.scoring import evaluate
+from gaussianfusion.speed import workloads
+from gaussianfusion.speed.baseline import PlainBaseline
+from gaussianfusion.speed.workloads import ECHOES, HEIGHT, WIDTH, network_inputs, random_model
 from gaussianfusion.stereo import matching
 
 _CROWDED, _GPU_BATCH, _SCORED_FRAMES = 4096, 16, 10_000
+_FRAMES_A_TURN, _TRACKED = 10, 20
 _Job = Callable[[], object]
 
 
@@ -104,6 +108,21 @@ def _frames(repeats: int, onnx: bool) -> Iterator[Row]:
             "plain",
             times["plain"],
         )
+
+
+def _tracks(repeats: int) -> Iterator[Row]:
+    model, card = random_model("small/gfpp_bearing", workloads.MARINE_METAINFO)
+    detector, view = Detector(TorchBackend(model, card, "cpu")), workloads.harbour_view()
+
+    def one_second() -> None:
+        assert isinstance(view.radar, RadarImage)
+        tracker, turn = Tracker(), replace(view.radar)  # a copy, whose echoes are found anew
+        for now in np.arange(_FRAMES_A_TURN) / _FRAMES_A_TURN:
+            targets = detector.batch([replace(view, radar=turn, time=now, radar_age=now)])[0]
+            tracker.update(now, targets[:_TRACKED])
+
+    frame = time_in_turns("tracks", dict(ours=one_second), repeats)["ours"] / _FRAMES_A_TURN
+    yield Row("small/gfpp_bearing, from pixels to tracks", frame, "10 Hz", 1000 / _FRAMES_A_TURN)
 
 
 @torch.no_grad()
@@ -205,6 +224,8 @@ def benchmark(parts: Sequence[str], repeats: int, data: Path | None = None) -> s
     rows: list[Row] = list(_loader(data)) if data else []
     if {"frames", "onnx"} & set(parts):
         rows += _frames(repeats, "onnx" in parts)
+    if "tracks" in parts:
+        rows += _tracks(repeats)
     if "association" in parts:
         rows += _association(repeats)
     if "training" in parts:

@@ -8,21 +8,25 @@ import torch
 
 from gaussianfusion.deploy.backends import Card
 from gaussianfusion.deploy.loading import PLAIN_METAINFO, build_model
+from gaussianfusion.deploy.radar_input import RadarImage
 from gaussianfusion.deploy.views import RightView, View
 from gaussianfusion.io.benchmark import Annotation, Benchmark, make_annotation
+from gaussianfusion.io.schema import Metainfo, make_metainfo
 from gaussianfusion.models.deform import DeformableConv
 from gaussianfusion.models.structures import Objects, Scene, Truth
-from gaussianfusion.simulation import camera, rig
+from gaussianfusion.radar.deskew import COLUMNS
+from gaussianfusion.simulation import camera, radar, rig
 from gaussianfusion.simulation.harbour import make_harbour
 
 WIDTH, HEIGHT, ECHOES = 1024, 544, 300
+MARINE_METAINFO = make_metainfo("none", ["obstacle"], COLUMNS, rig.RADAR_RANGE)
 _CAM2IMG, _PLANE = np.array([[907, 0, 512], [0, 907, 272], [0, 0, 1]]), np.array([0, 1, 0, 3])
 
 
-def random_model(config: str) -> tuple[Any, Card]:
+def random_model(config: str, metainfo: Metainfo = PLAIN_METAINFO) -> tuple[Any, Card]:
     """Its deformable taps move by about a pixel, and all 100 peaks look for echoes."""
     torch.manual_seed(0)
-    model, card = build_model(config, PLAIN_METAINFO)
+    model, card = build_model(config, metainfo)
     for layer in model.modules():
         if isinstance(layer, DeformableConv):
             torch.nn.init.normal_(layer.get_parameter("conv_offset.bias"))
@@ -33,9 +37,19 @@ def random_model(config: str) -> tuple[Any, Card]:
 def noise_view(echoes: int = ECHOES) -> View:
     rng = np.random.default_rng(0)
     depth = 20 * 80 ** rng.uniform(size=echoes)
-    radar = np.column_stack([rng.uniform(-0.5, 0.5, echoes) * depth, np.full(echoes, 3), depth])
+    points = np.column_stack([rng.uniform(-0.5, 0.5, echoes) * depth, np.full(echoes, 3), depth])
     image = rng.integers(256, size=(HEIGHT, WIDTH, 3), dtype=np.uint8)
-    return View(image, radar, _CAM2IMG, water_plane=_PLANE)
+    return View(image, points, _CAM2IMG, water_plane=_PLANE)
+
+
+def harbour_view() -> View:
+    """A simulated harbour as the sensors give it: a full-size image and a radar image."""
+    rng, (cam2body, cam2img, distortion) = np.random.default_rng(0), rig.LENSES["left"]
+    harbour = make_harbour(rng, 1, rig.Settings())
+    scan = radar.sweep(harbour, radar.land_reflectors(harbour, rng), -radar.PERIOD, 1, rng)
+    turn = RadarImage(scan, 2 * rig.RADAR_RANGE / rig.RADAR_PIXELS, rig.RADAR2BODY, speed=4)
+    image = camera.render(harbour, 0, "left", rng)[0]
+    return View(image, turn, cam2img, distortion, _PLANE, cam2body, cam2body)
 
 
 def stereo_view(width: int) -> View:
@@ -62,14 +76,14 @@ def proposals(count: int, batch: int = 1, device: str = "cpu") -> Objects:
 
 def network_inputs(echoes: int = ECHOES, batch: int = 1, device: str = "cpu") -> dict:
     """What `FusionPreprocessor` gives, with eight labels a frame."""
-    radar, *rest = (
+    points, *rest = (
         torch.tensor(np.array([value] * batch), dtype=torch.float32, device=device)
         for value in (noise_view(echoes).radar, _CAM2IMG, _PLANE, (WIDTH, HEIGHT))
     )
     images = torch.randn(batch, HEIGHT, WIDTH, 3, device=device).permute(0, 3, 1, 2)
     labels = proposals(8, batch, device)
     truth = Truth(labels, labels.valid, labels.valid, -labels.boxes[:, :1].abs())
-    return dict(imgs=images, scene=Scene(radar, radar[..., 2] > 0, *rest), truth=truth)
+    return dict(imgs=images, scene=Scene(points, points[..., 2] > 0, *rest), truth=truth)
 
 
 def scored_split(frames: int) -> tuple[Benchmark, list[Annotation]]:
