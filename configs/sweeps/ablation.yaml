@@ -15,7 +15,6 @@ grids:
   - configs: [gfpp_bearing]
     variants:
       default: {}
-      one_scorer: {model.bbox_head.associator.scorers: 1}
       no_levelling: {model.bbox_head.associator.level: false}
       no_waterline: {model.bbox_head.associator: {level: false, waterline: false}}
       no_competition: {model.bbox_head.associator.compete: false}

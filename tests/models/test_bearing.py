@@ -7,7 +7,7 @@ from mmdet3d.registry import MODELS
 from gaussianfusion.models.associators import blobs
 from gaussianfusion.models.associators.competition import Company
 from gaussianfusion.models.associators.levelling import Leveller, _inverse
-from gaussianfusion.models.associators.mixture import Mixture, pooled
+from gaussianfusion.models.associators.mixture import Mixture
 from gaussianfusion.models.associators.profile import BINS, REACH, STEP, range_profile
 from helpers import CAM2IMG, METAINFO, crowd, make_objects, make_scene, make_truth
 
@@ -44,21 +44,10 @@ def test_a_boat_is_never_averaged_with_the_shore_and_the_interval_holds_90_perce
     assert alone.half_width(depths[..., 0]).item() == pytest.approx(2 * math.log(10), rel=0.03)
 
 
-def test_opinions_are_pooled_echo_by_echo():
-    def opinion(weights, depths):
-        weights, depths = torch.tensor([[[weights]], [[depths]]])
-        return Mixture(weights.log(), depths, torch.ones(1, 1, 2))
-
-    both = pooled([opinion([0.9, 0.1], [100, 500]), opinion([0.3, 0.7], [104, 508])])
-    assert both.log_weights.exp().flatten().tolist() == pytest.approx([0.6, 0.4])
-    assert both.depths.flatten().tolist() == pytest.approx([101, 507])
-
-
 @pytest.mark.parametrize("column", [6, 128, 250])
 def test_moving_the_echo_moves_the_depth_far_outside_a_frustum(column):
     net = MODELS.build(dict(type="BearingAssociator", metainfo=METAINFO)).eval()
-    for scorer in net.scorers:
-        torch.nn.init.constant_(scorer.no_echo[-1].bias, -10)
+    torch.nn.init.constant_(net.scorer.no_echo[-1].bias, -10)
     objects = make_objects([[[column - 4, 67, column + 4, 70]]], [[100]])
     for z in (50, 220):
         found = net(
@@ -170,7 +159,7 @@ def test_the_other_objects_reach_an_answer_only_through_these_parts(part):
     for settings in ({}, {part: True}):
         settings = dict(dict(level=False, compete=False), **settings)
         net = MODELS.build(dict(settings, type="BearingAssociator", metainfo=METAINFO)).eval()
-        for layer in (net.glance.hypothesis[-1], net.scorers[0].hypothesis[-1]):
+        for layer in (net.glance.hypothesis[-1], net.scorer.hypothesis[-1]):
             torch.nn.init.normal_(layer.weight)
         found = [net(o, scene, 0.1 + 0 * o.scores).mixture.log_weights for o in (objects, fewer)]
         answers.append(torch.allclose(*found, atol=1e-6, rtol=0))

@@ -11,7 +11,7 @@ from gaussianfusion.io.infos import column_indices
 from gaussianfusion.io.schema import NORMAL_QUANTILE, Metainfo
 from gaussianfusion.models.associators.competition import Company
 from gaussianfusion.models.associators.levelling import Leveller
-from gaussianfusion.models.associators.mixture import Mixture, pooled, surprise
+from gaussianfusion.models.associators.mixture import Mixture, surprise
 from gaussianfusion.models.associators.profile import (
     feature_count,
     range_profile,
@@ -61,8 +61,6 @@ class BearingAssociator(nn.Module):
     Args:
         metainfo: The data's. Intensity, age and blobs are used where it has them.
         width: Of its layers.
-        scorers: How many small networks take the second look. They learn apart, so they seldom
-            agree on a wrong echo.
         waterline: Use the water plane, in frames that have one.
         level: Correct that plane, or find one, from the other objects that radar has ranged.
         compete: Let objects on one bearing compete for echoes.
@@ -75,7 +73,6 @@ class BearingAssociator(nn.Module):
         self,
         metainfo: Metainfo,
         width: int = 32,
-        scorers: int = 2,
         waterline: bool = True,
         level: bool = True,
         compete: bool = True,
@@ -94,10 +91,7 @@ class BearingAssociator(nn.Module):
         self.glance = Scorer(_OBJECT_FEATURES, features, width)
         self.leveller, self.level, self.compete = Leveller(), level, compete
         self.levelled_camera = small_net(_OBJECT_FEATURES + _MORE_OF_OBJECT, width, 2)
-        self.scorers = nn.ModuleList(
-            Scorer(_OBJECT_FEATURES + _MORE_OF_OBJECT, features + _MORE_OF_BIN, width)
-            for _ in range(scorers)
-        )
+        self.scorer = Scorer(_OBJECT_FEATURES + _MORE_OF_OBJECT, features + _MORE_OF_BIN, width)
 
     def _object_features(self, objects: Objects, spread: Tensor, scene: Scene) -> Tensor:
         angles = objects.box_sizes.clamp(min=1) / scene.focal
@@ -189,16 +183,15 @@ class BearingAssociator(nn.Module):
         glance, _ = self.glance(alone)
         first = Mixture(*(field.detach() for field in glance))
         together = self._second_look(proposals, company, scene, first, alone)
-        opinions, features = zip(*(net(together) for net in self.scorers))
-        final = pooled(list(opinions))
+        final, features = self.scorer(together)
 
         chosen = final.median()
         by_radar = chosen[..., 0] > 0
         bins = (chosen - 1).clamp(min=0)[..., None].expand(-1, -1, -1, self.width)
-        echo = features[0].gather(2, bins)[:, :, 0] * by_radar[..., None]
+        echo = features.gather(2, bins)[:, :, 0] * by_radar[..., None]
         losses = {}
         if truth is not None:
-            losses["loss_range"] = torch.stack([surprise(o, truth) for o in opinions]).mean()
+            losses["loss_range"] = surprise(final, truth)
             guesses = [surprise(look.camera, truth) for look in (alone, together)]
             losses["loss_camera_range"] = torch.stack(guesses).mean()
             losses["loss_glance"] = surprise(glance, truth) / 3

@@ -1,6 +1,5 @@
 """A belief about an object's depth, with one hypothesis for each echo."""
 
-import math
 from typing import NamedTuple
 
 import torch
@@ -41,14 +40,6 @@ class Mixture(NamedTuple):
             enough = (weights * (below[0] - below[1])).sum(-1, keepdim=True) > COVERAGE
             width, factor = torch.where(enough, width / factor, width * factor), factor**0.5
         return width[..., 0]
-
-
-def pooled(mixtures: list[Mixture]) -> Mixture:
-    """The mean of several opinions on the same hypotheses. Each echo stays a hypothesis apart."""
-    log_weights, depths, scales = (torch.stack(field) for field in zip(*mixtures))
-    shares = log_weights.softmax(0)
-    mean = log_weights.logsumexp(0) - math.log(len(mixtures))
-    return Mixture(mean, (shares * depths).sum(0), (shares * scales).sum(0))
 
 
 def surprise(mixture: Mixture, truth: Truth) -> Tensor:

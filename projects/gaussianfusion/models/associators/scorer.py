@@ -29,7 +29,7 @@ def small_net(inputs: int, width: int, outputs: int) -> nn.Sequential:
 
 
 class Scorer(nn.Module):
-    """One opinion on a range profile."""
+    """Turns the evidence into a belief about each object's depth."""
 
     no_echo_prior: Tensor
 
