@@ -44,6 +44,13 @@ def test_a_boat_is_never_averaged_with_the_shore_and_the_interval_holds_90_perce
     assert alone.half_width(depths[..., 0]).item() == pytest.approx(2 * math.log(10), rel=0.03)
 
 
+def test_the_answer_has_the_least_expected_relative_error():
+    weights, depths = torch.randn(1, 50, 9).softmax(-1), 20 + 900 * torch.rand(1, 50, 9)
+    errors = (depths[..., None] / depths[:, :, None] - 1).abs()
+    best = (errors * weights[:, :, None]).sum(-1).argmin(-1, keepdim=True)
+    assert torch.equal(Mixture(weights.log(), depths, depths).median(), best)
+
+
 @pytest.mark.parametrize("column", [6, 128, 250])
 def test_moving_the_echo_moves_the_depth_far_outside_a_frustum(column):
     net = MODELS.build(dict(type="BearingAssociator", metainfo=METAINFO)).eval()

@@ -22,12 +22,14 @@ class Mixture(NamedTuple):
         return (self.log_weights - gaps / self.scales - (2 * self.scales).log()).logsumexp(-1)
 
     def median(self) -> Tensor:
-        """The index (B, K, 1) of the weighted median.
+        """The index (B, K, 1) of the hypothesis with the least expected error, relative to depth.
 
-        It is one of the hypotheses, where a mean would lie between a boat and the shore behind it.
+        That is the median under weights divided by depth, so a close call goes to the nearer echo.
+        A mean would lie between a boat and the shore behind it.
         """
         order = self.depths.topk(self.depths.shape[-1], largest=False).indices
-        below = (self.log_weights.exp().gather(-1, order).cumsum(-1) < 0.5).sum(-1, keepdim=True)
+        weights = (self.log_weights - self.depths.log()).softmax(-1)
+        below = (weights.gather(-1, order).cumsum(-1) < 0.5).sum(-1, keepdim=True)
         return order.gather(-1, below.clamp(max=order.shape[-1] - 1))
 
     def half_width(self, depths: Tensor) -> Tensor:
