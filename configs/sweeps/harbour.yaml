@@ -16,3 +16,4 @@ conditions:
   yaw_1_degree: {data_root: data/fresh, test_split: test, test_dataloader.dataset.pipeline.1.yaw: 1}
   triple_clutter: {data_root: data/clutter, test_split: test}
   no_plane: {data_root: data/fresh, test_split: test, test_dataloader.dataset.pipeline.1.no_plane: 1}
+  fresh_900: {data_root: data/fresh_900, test_split: test}

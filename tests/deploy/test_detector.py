@@ -17,7 +17,7 @@ from gaussianfusion.deploy.torch_backend import Network, TorchBackend
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.poses import CAMERA_AXES, mount_pose
 from gaussianfusion.io import benchmark
-from gaussianfusion.io.infos import read_frame_image, read_infos, read_radar
+from gaussianfusion.io.infos import read_frame_image, read_infos, read_radar, write_infos
 from gaussianfusion.io.schema import make_metainfo
 from gaussianfusion.radar.deskew import COLUMNS
 from helpers import CAM2IMG, all_frames, crowd, tiny_config
@@ -259,3 +259,21 @@ def test_predict_skips_an_unreadable_frame_and_track_takes_its_output(raw, train
     ] == pytest.approx([36.02, 129.38], abs=1e-3)
     gfpp("track", tmp_path / "t.jsonl", "--nmea", tmp_path / "a.nmea")
     assert (tmp_path / "a.nmea").read_text().count("$RATTM,00,")
+
+
+def test_predict_counts_the_frames_whose_radar_is_too_old(trained, tiny, tmp_path, gfpp):
+    folder = shutil.copytree(tiny.parent, tmp_path / "copy") / tiny.name
+    infos = read_infos(folder, "val")
+    for frame, age in zip(infos["data_list"], (1, 3.5)):
+        frame["radar_time"] = frame["timestamp"] - age
+    write_infos(folder, infos["metainfo"], dict(val=infos["data_list"]))
+    options = "--data", folder, "--split", "val", "--out", tmp_path / "t.jsonl"
+    summary = gfpp("predict", trained[0], trained[1] / "best.pth", *options)
+    assert "in 1, radar older than 3 s" in summary
+
+
+def test_onnx_does_not_pass_off_the_cpu_as_a_gpu(tmp_path, monkeypatch):
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
+    (tmp_path / "model.onnx").touch()
+    with pytest.raises(UserError, match="cannot run on cuda:1"):
+        Detector(tmp_path / "model.onnx", device="cuda:1")
