@@ -274,6 +274,6 @@ def test_predict_counts_the_frames_whose_radar_is_too_old(trained, tiny, tmp_pat
 
 def test_onnx_does_not_pass_off_the_cpu_as_a_gpu(tmp_path, monkeypatch):
     monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
-    (tmp_path / "model.onnx").touch()
+    (tmp_path / "model.onnx").write_bytes(b"any")
     with pytest.raises(UserError, match="cannot run on cuda:1"):
         Detector(tmp_path / "model.onnx", device="cuda:1")
