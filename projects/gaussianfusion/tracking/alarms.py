@@ -13,6 +13,8 @@ from gaussianfusion.tracking.tracks import OwnShip, Track
 _ENDING_MARGIN = 1.25  # times the limits, so that a track on the limit does not ring on and off
 _MAX_DOUBT = 0.35  # The deviation of a CPA, as a share of the limit, up to which it is believed.
 _BEAM_SHARE = 0.03  # of the range, by which the beam alone widens an echo to each side
+# A danger must last for this share of the time that is left, and for these seconds at most.
+_WAITING_SHARE, _MAX_WAIT = 0.15, 10.0
 _LOST_SECONDS = 5.0  # for which a lost target's alarm is repeated
 
 
@@ -37,16 +39,22 @@ class TrackAlarms:
     def __init__(self, limits: AlarmLimits) -> None:
         self.limits = limits
         self._dangerous: set[int] = set()
+        self._threatening: dict[int, float] = {}  # since when each has seemed dangerous
         self._lost: list[tuple[float, Alarm]] = []
 
     def update(
         self, time: float, tracks: Sequence[Track], fields: Sequence[dict], own: OwnShip
     ) -> list[Alarm]:
         """The alarms that stand now. `fields` has each track as a line gives it."""
-        alarms, dangerous = [], set()
+        alarms, dangerous, threatening = [], set(), {}
         self._lost = [(since, alarm) for since, alarm in self._lost if time - since < _LOST_SECONDS]
         for track, shown in zip(tracks, fields):
             if track.status == "tracking" and self._is_dangerous(track, shown, own):
+                threatening[track.id] = self._threatening.get(track.id, time)
+            since = threatening.get(track.id)
+            if since is not None and (
+                track.id in self._dangerous or _has_lasted(time - since, shown["tcpa"])
+            ):
                 dangerous.add(track.id)
                 cpa, tcpa = shown["cpa"], shown["tcpa"]
                 message = f"Track {track.id} will pass at {cpa:.0f} m in {tcpa:.0f} s."
@@ -56,7 +64,7 @@ class TrackAlarms:
                 place = {key: shown[key] for key in ("id", "latitude", "longitude", "range")}
                 message = f"Track {track.id} is lost, at a range of {shown['range']:.0f} m."
                 self._lost.append((time, Alarm("lost_target", message, place)))
-        self._dangerous = dangerous
+        self._dangerous, self._threatening = dangerous, threatening
         alarms.sort(key=lambda alarm: alarm.facts["tcpa"])
         return alarms + [alarm for _, alarm in self._lost]
 
@@ -81,3 +89,8 @@ class TrackAlarms:
             or cpa + doubt < limits.cpa
             or shown["range"] < limits.cpa
         )
+
+
+def _has_lasted(seconds: float, tcpa: float) -> bool:
+    """Most false tracks and wrong courses are over in a few turns. A near danger cannot wait."""
+    return seconds >= min(_WAITING_SHARE * tcpa, _MAX_WAIT)

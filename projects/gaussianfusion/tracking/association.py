@@ -17,8 +17,11 @@ _LEAST_MODE_PROBABILITY = 1e-3  # A less likely mode does not widen the gate.
 _LEAST_DEVIATION = 0.5  # metres, which is added to any that is stated
 _UNKNOWN_RANGE_DEVIATION = 1e4  # metres
 _MAX_RANGE_RATIO = 2.0  # between a track's range and a wrong one that is still on its bearing
+_NEAR_RANGE = 50.0  # metres, within which a fast boat may halve its range between two scans
 _LEAST_ODDS = 0.03  # that a measurement is the track's and not clutter
 _MAX_ECHO_AGE = 10.0  # seconds; an older `echo_time` is on another clock, and only names its turn
+_THIN_RATIO = 3.0  # of the deviations along and across, from which a measurement is linearised
+_LEAST_COSINE = 0.5  # of the angle between a track and a measurement, for that to be of any use
 _FORBIDDEN = 1e6  # the cost of a pair that is outside the gate
 
 
@@ -62,19 +65,50 @@ class Batch(NamedTuple):
             column([m.clutter or 0 for m in measurements]),
         )
 
-    def bearings(self, columns: np.ndarray, places: np.ndarray) -> Observations:
-        """These measurements without their ranges, for tracks that are at `places` (n, 2)."""
-        viewpoints, directions = self.viewpoints[columns], self.directions[columns]
-        seen, ranges = self.observations.rows(columns), self.ranges[columns]
-        reached = ((places - viewpoints) * directions).sum(1)
+    def in_reach(self, columns: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """Which tracks at `places` (n, 2) are not far too near or too far for these measurements.
+
+        A gate cannot tell, since a vague range's gate reaches back to the viewpoint.
+        """
+        ranges, directions = self.ranges[columns], self.directions[columns]
+        reached = ((places - self.viewpoints[columns]) * directions).sum(1)
+        likely = (reached * _MAX_RANGE_RATIO > ranges) & (reached < _MAX_RANGE_RATIO * ranges)
+        likely |= ranges < _NEAR_RANGE
+        return np.where(self.ranged[columns], likely, reached > 0)
+
+    def about(self, columns: np.ndarray, places: np.ndarray) -> tuple[Observations, np.ndarray]:
+        """These measurements for tracks at `places` (n, 2), and the direction (n, 2) of each range.
+
+        A measurement that is long and thin is a range and a bearing, and is linearised about the
+        track. Left as they are, two of them on different bearings would meet at the viewpoint.
+        """
+        seen, directions = self.observations.rows(columns), self.directions[columns]
+        viewpoints, ranges = self.viewpoints[columns], self.ranges[columns]
+        along = variance_along(directions, seen.covariances)
         across = variance_along(at_right_angles(directions), seen.covariances)
+        reached, towards = np.hypot(*(places - viewpoints).T), unit(places - viewpoints)
+        thin = (along > _THIN_RATIO**2 * across) | ~self.ranged[columns]
+        thin &= (ranges > 0) & ((towards * directions).sum(1) > _LEAST_COSINE)
+        aside = at_right_angles(towards)
+        angles = np.arcsin((aside * directions).sum(1).clip(-1, 1))
+        measured = viewpoints + ranges[:, None] * towards + (reached * angles)[:, None] * aside
         # An angle's error is more metres where the track is farther.
-        across *= np.where(ranges > 0, np.maximum(reached, 1) / np.maximum(ranges, 1), 1) ** 2
-        return Observations(
-            viewpoints + reached[:, None] * directions,
-            oriented(directions, _UNKNOWN_RANGE_DEVIATION**2, across + _LEAST_DEVIATION**2),
+        across = across * (np.maximum(reached, 1) / np.maximum(ranges, 1)) ** 2
+        covariances = oriented(towards, along, np.maximum(across, _LEAST_DEVIATION**2))
+        linearised = Observations(
+            np.where(thin[:, None], measured, seen.places),
+            np.where(thin[:, None, None], covariances, seen.covariances),
             seen.lags,
         )
+        return linearised, np.where(thin[:, None], towards, directions)
+
+    def bearings(self, columns: np.ndarray, places: np.ndarray) -> Observations:
+        """These measurements without their ranges, for tracks that are at `places` (n, 2)."""
+        seen, directions = self.about(columns, places)
+        across = variance_along(at_right_angles(directions), seen.covariances)
+        nearest = seen.places + ((places - seen.places) * directions).sum(1)[:, None] * directions
+        covariances = oriented(directions, _UNKNOWN_RANGE_DEVIATION**2, across)
+        return Observations(nearest, covariances, seen.lags)
 
 
 class Pairs(NamedTuple):
@@ -89,6 +123,10 @@ class Pairs(NamedTuple):
 
     def joined(self, others: "Pairs") -> "Pairs":
         return Pairs(*map(np.concatenate, zip(self, others)))
+
+    def beating(self, densities: np.ndarray) -> "Pairs":
+        """Those that are likelier than these densities (p,)."""
+        return self.where(self.densities > densities)
 
     def between(self, rows: np.ndarray, columns: np.ndarray) -> "Pairs":
         """Those of the tracks and the measurements that these two masks allow."""
@@ -132,10 +170,13 @@ def _nearby(estimates: Estimates, batch: Batch) -> tuple[np.ndarray, np.ndarray]
 
 def pairs_by_place(estimates: Estimates, batch: Batch) -> Pairs:
     """The ranged measurements that lie in each track's gate."""
-    seen = batch.observations
     rows, columns = _nearby(estimates, batch)
-    pairs = _in_gate(estimates, rows, columns, seen.rows(columns))
-    return pairs.where(pairs.densities > _LEAST_ODDS * batch.clutter[pairs.columns])
+    places = estimates.combined()[0][rows, :2]
+    kept = batch.in_reach(columns, places)
+    rows, columns = rows[kept], columns[kept]
+    seen, _ = batch.about(columns, places[kept])
+    pairs = _in_gate(estimates, rows, columns, seen)
+    return pairs.beating(_LEAST_ODDS * batch.clutter[pairs.columns])
 
 
 def pairs_by_bearing(
@@ -144,9 +185,6 @@ def pairs_by_bearing(
     """Of these two masks, the measurements that lie on each track's bearing."""
     rows, columns = np.nonzero(tracks[:, None] & (measurements & (batch.ranges > 0)))
     places = estimates.combined()[0][rows, :2]
-    reached = ((places - batch.viewpoints[columns]) * batch.directions[columns]).sum(1)
-    ratios = reached / batch.ranges[columns]
-    likely = (ratios > 1 / _MAX_RANGE_RATIO) & (ratios < _MAX_RANGE_RATIO)
-    kept = np.where(batch.ranged[columns], likely, reached > 0)
+    kept = batch.in_reach(columns, places)
     rows, columns = rows[kept], columns[kept]
     return _in_gate(estimates, rows, columns, batch.bearings(columns, places[kept]))

@@ -13,10 +13,13 @@ from gaussianfusion.tracking.measurements import Measurement, Source, Start
 _REMEMBERED_SCANS = 16
 # Evidence is the natural logarithm of the odds that a track is an object and not clutter.
 _CONFIRMING_EVIDENCE, _DROPPING_EVIDENCE, _MAX_EVIDENCE = 8.0, -2.5, 12.0
+_PROMISING_EVIDENCE = 2.5  # which two good plots give
 _MAX_HIT_EVIDENCE = 3.0  # So it takes four turns, however clean the sea is.
 _MISS_EVIDENCE = math.log(0.3)  # for an echo that shows in 70% of the turns
 # Where the clutter is unknown, a track must be seen in most scans over this many seconds.
 _CONFIRM_SECONDS = 1.0
+_SETTLING_SECONDS = 10.0
+_CAMERA_HITS = 3  # from which a track is afloat, whatever the radar takes for land
 _SPREAD_MEMORY = 0.95  # the share of a hull's extent that is kept through a smaller sighting
 
 
@@ -38,6 +41,7 @@ class Life:
     born: float
     seen: float = -math.inf  # the time of its newest sighting
     heard: float = -math.inf  # when a sighting last arrived
+    hidden: float = -math.inf  # when it last lay in the shadow of another object
     id: int | None = None  # given when it is first reported
     confirmed: bool = False
     moving: bool = False
@@ -70,6 +74,12 @@ class Life:
             gain = min(math.log(density / measurement.clutter), _MAX_HIT_EVIDENCE)
             self.evidence = min(self.evidence + gain, _MAX_EVIDENCE)
 
+    def is_promising(self, measurement: Measurement, density: float) -> bool:
+        """Whether this new track, with one more sighting, is enough to bring back an unseen one."""
+        if measurement.clutter is None:
+            return True
+        return self.evidence + math.log(density / measurement.clutter) >= _PROMISING_EVIDENCE
+
     def take_range(self, measurement: Measurement) -> None:
         """Note that a sighting's range was used, and not only its bearing."""
         self.range_time = max(self.range_time, measurement.time)
@@ -97,6 +107,20 @@ class Life:
     def is_by_evidence(self) -> bool:
         """Whether a radar has seen it whose clutter is known."""
         return any(record.last.clutter is not None for record in self.records.values())
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it has lain still and been seen for long enough to be there still."""
+        return self.confirmed and not self.moving and self.seen - self.born >= _SETTLING_SECONDS
+
+    @property
+    def is_known_to_camera(self) -> bool:
+        return "camera" in self.records and self.records["camera"].hits >= _CAMERA_HITS
+
+    @property
+    def lacks_echo(self) -> bool:
+        """Whether it is a camera's track that the radar has yet to bear out."""
+        return "camera" in self.records and self.evidence < _PROMISING_EVIDENCE
 
     @property
     def is_likely(self) -> bool:

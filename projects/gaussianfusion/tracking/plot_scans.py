@@ -33,6 +33,7 @@ class PlotFeeder:
                 "radar",
                 plots.places[index],
                 plots.covariances[index],
+                viewpoint=antenna,
                 bias=plots.biases[index],
                 spread=plots.spreads[index],
                 clutter=densities[index],

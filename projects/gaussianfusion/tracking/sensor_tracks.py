@@ -12,6 +12,7 @@ from gaussianfusion.tracking.filters import Estimates, Observations
 from gaussianfusion.tracking.life import Life
 from gaussianfusion.tracking.measurements import Measurement, Scan, Source, Start
 from gaussianfusion.tracking.motion import judge_motion
+from gaussianfusion.tracking.shadows import in_shadow
 
 _SLOWEST_TURN = 3.0  # seconds, which a radar is taken to need until its rate is known
 _MAX_INTERVAL = 15.0  # seconds between a sensor's scans; a longer one is an outage
@@ -25,6 +26,9 @@ _BEARING_SECONDS, _ROUGH_RANGE_SECONDS = 0.5, 4.0
 _DUPLICATE_GATE = 9.0  # squared Mahalanobis distance, of the places and of the velocities
 _SAME_SPEED = 0.7  # m/s, the deviation between two tracks of one object beyond what they state
 _LAND_TURNS, _NEW_LAND_TURNS = 3, 12  # A new track needs longer, to show that it moves.
+# The odds against clutter that a plot needs, to update a confirmed track or a camera's own track.
+_HELD_ODDS, _FIRST_ECHO_ODDS = 0.5, 12.0
+_HIDDEN_COASTS = 4  # times `max_coast`, for which a track in a shadow is kept
 _HULL_GATE = 8.0  # squared, in an outline's own covariance, where its ends lie at about 3
 
 
@@ -68,6 +72,9 @@ class SensorTracks:
         unseen = self.time - life.seen
         if life.confirmed and unseen <= min(self.max_coast, 2 * (life.seen - life.born)):
             return False
+        lately_hidden = self.time - life.hidden <= self._holding_seconds("radar")
+        if lately_hidden and unseen <= _HIDDEN_COASTS * self.max_coast:
+            return False
         if life.is_by_evidence:
             return not self.holders(life) or (life.is_clutter and not life.confirmed)
         # A slow sensor always gets one more look before a track is given up.
@@ -100,7 +107,7 @@ class SensorTracks:
         by_place, by_bearing, replaced = self._associate(scan, batch)
         self._update(scan, batch, by_place, by_bearing)
         pairs = by_place.joined(by_bearing)
-        self._note_misses(scan, pairs.rows)
+        self._note_misses(scan, pairs)
         self._confirm()
         explained = {column for row, column, _ in zip(*pairs) if self.lives[row].is_likely}
         self._remove(sorted({*replaced, *self._land_rows(scan)}), lost=False)
@@ -122,8 +129,13 @@ class SensorTracks:
         candidates = pairs_by_place(self.estimates, batch)
         free = np.ones(len(scan.measurements), bool)
 
+        # A camera's vague range leaves a long gate, in which some clutter is always found.
+        vague = np.array([life.lacks_echo for life in self.lives], bool) & (scan.source == "radar")
+        odds = np.select([vague, confirmed], [_FIRST_ECHO_ODDS, _HELD_ODDS], 0.0)
+        likely = candidates.beating(odds[candidates.rows] * batch.clutter[candidates.columns])
+
         # Held tracks choose first, or a stray sighting would soon steal a boat from its track.
-        of_held = candidates.between(held, free).assigned()
+        of_held = likely.between(held, free).assigned()
         free[of_held.columns] = False
 
         # A camera's range is often wrong where its bearing is right.
@@ -135,10 +147,17 @@ class SensorTracks:
 
         # An unseen track has a wide gate. It takes only a measurement that continues a new track,
         # so that one stray sighting neither moves it nor renews its life.
-        of_new = candidates.between(~confirmed, free).assigned()
-        repeated = np.isin(np.arange(len(free)), of_new.columns)
-        regained = candidates.between(confirmed & ~held, repeated).assigned()
+        of_new = likely.between(~confirmed, free).assigned()
+        repeated = np.zeros(len(free), bool)
+        for row, column, density in zip(*of_new):
+            repeated[column] = self.lives[row].is_promising(scan.measurements[column], density)
+        unseen = confirmed & (~held | vague)
+        unseen[of_held.rows] = False
+        regained = candidates.between(unseen, repeated).assigned()
         replaced = np.isin(of_new.columns, regained.columns)
+        for row, column in zip(regained.rows, regained.columns):
+            new = self.lives[of_new.rows[of_new.columns == column][0]]
+            self.lives[row].evidence = max(self.lives[row].evidence, new.evidence)
         by_place = of_held.joined(of_new.where(~replaced)).joined(regained)
         return by_place, by_bearing, of_new.rows[replaced].tolist()
 
@@ -162,21 +181,29 @@ class SensorTracks:
             if with_range[index]:
                 life.take_range(measurement)
         estimates = self.estimates.rows(pairs.rows)
-        seen = batch.observations.rows(pairs.columns)
-        bearings = batch.bearings(pairs.columns, estimates.combined()[0][:, :2])
-        stretch = oriented(batch.directions[pairs.columns], *np.sqrt(inflations).T)
+        predicted = estimates.combined()[0][:, :2]
+        seen, directions = batch.about(pairs.columns, predicted)
+        bearings = batch.bearings(pairs.columns, predicted)
+        stretch = oriented(directions, *np.sqrt(inflations).T)
         covariances = np.where(with_range[:, None, None], seen.covariances, bearings.covariances)
         places = np.where(with_range[:, None], seen.places, bearings.places)
         used = Observations(places, stretch @ covariances @ stretch, seen.lags)
         self.estimates.put(pairs.rows, estimates.updated(used))
 
-    def _note_misses(self, scan: Scan, hit_rows: np.ndarray) -> None:
-        missed = np.ones(len(self.lives), bool)
-        if scan.sees:
-            missed = scan.sees(self.estimates.combined()[0][:, :2])
-        missed[hit_rows] = False
+    def _note_misses(self, scan: Scan, pairs: Pairs) -> None:
+        places = self.estimates.combined()[0][:, :2]
+        missed = scan.sees(places) if scan.sees else np.ones(len(self.lives), bool)
+        missed[pairs.rows] = False
         for row in np.flatnonzero(missed):
             self.lives[row].miss(scan.source)
+        if scan.source != "radar":
+            return
+        rows = [row for row in np.flatnonzero(missed) if self.lives[row].is_settled]
+        spreads = np.array([self.lives[row].spread for row in rows]).reshape(-1, 2, 2)
+        objects = [scan.measurements[c] for row, c, _ in zip(*pairs) if self.lives[row].confirmed]
+        for row, hidden in zip(rows, in_shadow(places[rows], spreads, objects)):
+            if hidden:
+                self.lives[row].hidden = self.time
 
     def _land_rows(self, scan: Scan) -> list[int]:
         """The tracks that stand still where the radar has since found land."""
@@ -185,7 +212,7 @@ class SensorTracks:
         rows = []
         for row, inland in enumerate(scan.inland(self.estimates.combined()[0][:, :2]).tolist()):
             life = self.lives[row]
-            suspect = inland and not life.moving and "camera" not in self.holders(life)
+            suspect = inland and not life.moving and not life.is_known_to_camera
             life.turns_inland = life.turns_inland + 1 if suspect else 0
             if life.turns_inland > (_LAND_TURNS if life.confirmed else _NEW_LAND_TURNS):
                 rows.append(row)
