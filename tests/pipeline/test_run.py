@@ -315,3 +315,48 @@ def test_a_simulated_voyage_on_another_rig_runs_as_it_is_written(tmp_path, gfpp,
     assert all(abs(z - true[t["mmsi"]]) < 25 for t, z in zip(tracks, places) if t["mmsi"])
     assert sum(t["sources"] == ["radar", "ais"] for t in tracks) >= 4
     assert any(line["sensors"]["radar"] == "silent" for line in lines)
+
+
+def edit_turns(folder, change):
+    for path in sorted((folder / "radar").iterdir(), key=lambda path: int(path.stem)):
+        image = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+        change(image, int(path.stem) * PERIOD)
+        cv2.imwrite(str(path), image)
+    return folder
+
+
+def test_a_ship_in_its_side_lobes_is_one_track_at_its_thick_part(tmp_path, run):
+    def draw(image, _):  # It keeps pace with us, 750 m off on the port beam.
+        image[520:560, 92:108] = 255
+        image[500:660, 99:101] = 255
+        for spoke in (40, 100, 260, 330, 420):
+            image[spoke : spoke + 6, 99:101] = 255
+
+    lines = run(edit_turns(voyage(tmp_path / "a", things=()), draw))
+    (track,) = lines[-1]["targets"]
+    assert (track["range"], track["speed"]) == pytest.approx((750, 5), rel=0.05)
+    assert track["relative_bearing"] == pytest.approx(270, abs=1.5)
+
+
+def test_a_shore_is_still_land_when_it_comes_out_of_a_shadow(tmp_path, run):
+    def shade(image, time):
+        if time > 25:  # From 60 s on, only pieces that are shorter than a ship show again.
+            seen = (np.arange(SPOKES) // 12 % 2 == 0) & (time >= 60)
+            image[~seen, 200:] = 0
+
+    lines = run(edit_turns(voyage(tmp_path / "a", seconds=85, things=[BUOY]), shade))
+    assert len({t["id"] for line in lines for t in line["targets"]}) == 1
+
+
+def test_a_buoy_is_kept_while_a_ship_hides_it_and_lost_if_nothing_does(tmp_path, run):
+    buoy, ship = (-2800 + 0j, 0, 4), (-1000 + 0j, 0, 150)
+
+    def hide(image, time):
+        if time > 15:
+            image[350:370, 300:] = 0
+
+    for name, things, ids in ("hidden", [buoy, ship], 2), ("gone", [buoy], 0):
+        things = [(place + 600, velocity, length) for place, velocity, length in things]
+        lines = run(edit_turns(voyage(tmp_path / name, seconds=70, things=things), hide))
+        assert len(lines[-1]["targets"]) == ids
+        assert bool(times_of(lines, "lost_target")) == (name == "gone")

@@ -218,3 +218,26 @@ def test_a_target_seen_in_five_turns_of_ten_is_kept():
         tracker.add(Scan("radar", 2.5 * turn, [plot] * bool(seen)))
         ids.append([t.id for t in tracker.tracks(2.5 * turn) if t.status == "tracking"])
     assert ids[5:] == [[1]] * 101
+
+
+def test_vague_ranges_on_two_bearings_do_not_meet_at_the_camera():
+    tracker, camera = Tracker(), np.zeros(2)
+    for time, (metres, degrees) in enumerate([(350, 0), (600, 1.5), (470, -1), (560, 1)]):
+        beam = np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
+        along = np.outer(beam, beam)
+        covariance = (0.45 * metres) ** 2 * along + (0.003 * metres) ** 2 * (np.eye(2) - along)
+        seen = Measurement(time, "camera", metres * beam, covariance, camera, rough_range=True)
+        tracker.add(Scan("camera", time, [seen]))
+        ranges = [np.hypot(*track.place) for track in tracker.tracks(time)]
+        assert min(ranges) > 300 and max(ranges) < 650
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_track_does_not_live_on_sea_clutter_when_its_object_has_gone(seed):
+    tracker, rng, count, side = Tracker(), np.random.default_rng(seed), 60, 500
+    for time in range(70):
+        places = [*(side * (rng.uniform(size=(count, 2)) - 0.5) @ [1, 1j]), *[0j] * (time < 15)]
+        plots = [measured(time, "radar", z, 1.5, clutter=count / side**2) for z in places]
+        tracker.add(Scan("radar", time, plots))
+        ids = [track.id for track in tracker.tracks(time)]
+        assert (1 in ids) if 8 <= time < 30 else (1 not in ids or 3 <= time < 50)

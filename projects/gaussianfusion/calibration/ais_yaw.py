@@ -82,7 +82,7 @@ def _blocks(recording: Recording) -> tuple[np.ndarray, np.ndarray]:
         turn = place_turn(swept.outlines, swept.turn, radar.sensor2body, passage, origin)
         plots = find_plots(turn, antenna, swept.cell, sweep.end - sweep.start)
         land.add_turn(plots, sweep.end, antenna, swept.turn.range)
-        afloat = ~land.inland(plots.places) & ~plots.too_wide
+        afloat = ~land.inland(plots.places) & ~plots.doubtful
         if vessels := dict(_vessels_at(reports.values(), middle, origin)):
             offsets = np.array(list(vessels.values())) - antenna
             rows = yaw_votes(offsets, plots.places[afloat] - antenna, plots.covariances[afloat])

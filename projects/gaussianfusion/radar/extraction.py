@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from gaussianfusion.radar.polar import pixel_polar
+from gaussianfusion.radar.thick_parts import is_ring, thick_parts
 from gaussianfusion.sensors.rig import BLIND_RANGE
 
 NEAREST, FACE, BODY = 0, 1, 2
@@ -81,28 +82,47 @@ def blob_extents(
     return nearest, angles * (nearest + farthest) / 2 + 1, farthest - nearest + 1
 
 
-def _outlines(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The column, the row and the blob (n,) of each pixel on an outline."""
+def _contours(mask: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each edge (n, 1, 2) as columns and rows, and the outer edge of the blob that it is of."""
     # Outlines give the blobs many times faster than labelling every pixel does.
-    outlines, hierarchy = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
-    if not outlines:
+    edges, hierarchy = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    parents = hierarchy[0, :, 3] if edges else np.zeros(0, int)  # Only a hole has a parent.
+    return list(edges), np.where(parents < 0, np.arange(len(parents)), parents)
+
+
+def _outlines(
+    edges: list[np.ndarray], owners: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The column, the row and the blob (n,) of each pixel on an edge."""
+    if not edges:
         return np.zeros(0, int), np.zeros(0, int), np.zeros(0, int)
-    columns, rows = np.concatenate(outlines)[:, 0].T
-    parents = hierarchy[0, :, 3]  # the outline of a hole names the blob's outer one
-    owners = np.unique(
-        np.where(parents < 0, np.arange(len(parents)), parents), return_inverse=True
-    )[1]
-    return columns, rows, np.repeat(owners, [len(outline) for outline in outlines])
+    columns, rows = np.concatenate(edges)[:, 0].T
+    blobs = np.unique(owners, return_inverse=True)[1]
+    return columns, rows, np.repeat(blobs, list(map(len, edges)))
 
 
 def outline_echoes(image: np.ndarray, metres_per_pixel: float, blind: float) -> Echoes:
-    """Every pixel on the outline of a blob."""
-    columns, rows, blobs = _outlines(_foreground(image, blind / metres_per_pixel))
+    """Every pixel on the outline of a blob.
+
+    The thick parts of a blob that is too large for a ship follow as blobs of their own. That blob
+    is then marked as `BODY`, since it may still be land, or left out if it is a ring.
+    """
+    mask = _foreground(image, blind / metres_per_pixel)
+    edges, owners = _contours(mask)
+    wholes, rings = [], []
+    for index in np.unique(owners).tolist():
+        if thick := thick_parts(mask, edges[index], metres_per_pixel):
+            edges += thick
+            (rings if is_ring(edges[index], thick, len(mask)) else wholes).append(index)
+    owners = np.append(owners, np.arange(len(owners), len(edges)))
+    kept = np.flatnonzero(~np.isin(owners, rings))
+    edges, owners = [edges[index] for index in kept], owners[kept]
+    columns, rows, blobs = _outlines(edges, owners)
+    parts = np.where(np.isin(np.unique(owners), wholes), BODY, FACE)[blobs]
     ranges, bearings = pixel_polar(columns, rows, len(image))
     _, widths, depths = blob_extents(blobs, ranges, bearings)
     ranges, widths, depths = (v * metres_per_pixel for v in (ranges, widths[blobs], depths[blobs]))
-    parts, dopplers = np.full(len(blobs), FACE), np.full(len(blobs), np.nan)
-    intensities = image[rows, columns] / 255
+    intensities, dopplers = image[rows, columns] / 255, np.full(len(blobs), np.nan)
     return Echoes(ranges, bearings, intensities, blobs, widths, depths, parts, dopplers)
 
 
@@ -112,7 +132,7 @@ def find_echoes(image: np.ndarray, metres_per_pixel: float, blind: float = BLIND
     A gain that never saturates is common, so every grey level is echo.
     """
     size, mask = len(image), _foreground(image, blind / metres_per_pixel)
-    columns, rows, blobs = _outlines(mask)
+    columns, rows, blobs = _outlines(*_contours(mask))
     if not len(blobs):
         return Echoes.from_points(np.zeros((0, 2)), np.zeros(0), blind)
     ranges, bearings = pixel_polar(columns, rows, size)

@@ -10,7 +10,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from gaussianfusion.radar.plot_finding import LONGEST_SHIP, SIDE_LOBES, Plots
+from gaussianfusion.radar.plot_finding import SIDE_LOBES, Plots
+from gaussianfusion.radar.thick_parts import LONGEST_SHIP
 from gaussianfusion.radar.world_grid import WorldGrid
 
 _LEAST_SECONDS = 2.0  # between two turns that are counted
@@ -22,8 +23,8 @@ _KEPT_BALANCE = 12.0  # seconds, from which land is kept without an echo
 _HIDDEN_LOSS = 0.4  # the share of its balance that other hidden places lose with each counted turn
 # A shore's echoes join across this share of their range, up to these metres. So a buoy off a far
 # shore comes apart from it as the ship draws near.
-_GAP, _MAX_GAP = 0.07, 80.0
-_CROWD = 4  # lasting echoes within that gap of one of them, which are a shore in pieces
+_GAP, _MAX_GAP = 0.035, 40.0
+_CROWD, _CROWD_GAPS = 4, 2.0  # Lasting echoes within these gaps of one are a shore in pieces.
 _CROWD_REACH = 400.0  # metres from a shore; farther out, a crowd is a ship in pieces, or moorings
 _EDGE_SHARE = 0.2  # of the range
 _SHORE_STEP = 3  # cells between the points of a shore to which that is measured
@@ -104,7 +105,7 @@ class LandMap:
     def _crowds(self, plots: Plots, lasting: np.ndarray, shore: np.ndarray) -> np.ndarray:
         """The cells of the lasting plots that lie close to several others, and near a shore."""
         places = plots.places[(lasting & ~shore)[self._cells(plots.places)]]
-        radii = np.minimum(_GAP * np.hypot(*(places - self._antenna).T), _MAX_GAP)
+        radii = _CROWD_GAPS * np.minimum(_GAP * np.hypot(*(places - self._antenna).T), _MAX_GAP)
         places = places[
             KDTree(places).query_ball_point(places, radii, return_length=True) >= _CROWD
         ]

@@ -9,13 +9,13 @@ from scipy.spatial import KDTree
 
 from gaussianfusion.geometry.ellipses import oriented, unit
 from gaussianfusion.radar.deskew import WorldTurn
-from gaussianfusion.radar.extraction import Echoes, blob_extents
+from gaussianfusion.radar.extraction import BODY, Echoes, blob_extents
 from gaussianfusion.radar.seam import joined_at_seam
-from gaussianfusion.radar.side_lobes import without_side_lobes
+from gaussianfusion.radar.side_lobes import on_a_ring
+from gaussianfusion.radar.thick_parts import LONGEST_SHIP
 
 MAX_PLOTS = 2000
 """Of one turn. A picture with more is mostly clutter, and its smallest echoes are dropped."""
-LONGEST_SHIP = 480.0  # metres, with a margin; a longer echo is land
 _USUAL_BEAM, _BEAM_LIMITS = np.radians(2.0), np.radians([0.5, 8.0])
 _BEAM_CELLS = 100  # From this range, in cells, an echo's width tells the beam's.
 _BEAM_ECHOES = 8  # With fewer, the usual echo may be a long ship.
@@ -39,7 +39,7 @@ class Plots(NamedTuple):
     covariances: np.ndarray  # (n, 2, 2), of the noise from turn to turn
     biases: np.ndarray  # (n, 2, 2), the covariance of the error that lasts
     spreads: np.ndarray  # (n, 2, 2), the covariance of the echo's outline
-    too_wide: np.ndarray  # (n,), for any ship: a shore, or a near ship with its side lobes
+    doubtful: np.ndarray  # (n,), too wide for any ship, or on a ring of side lobes
     outlines: np.ndarray  # (m, 2), of every echo that may be land or an object
     long: np.ndarray  # (m,), which of those points are of an echo as long as a large ship
     beam: float  # radians, the usual width of an echo
@@ -64,8 +64,6 @@ def find_plots(turn: WorldTurn, antenna: np.ndarray, cell: float, period: float)
         period: The seconds that the turn took.
     """
     beam = _beam_width(turn.echoes, cell)
-    echoes, kept = without_side_lobes(turn.echoes, beam, cell)
-    turn = turn._replace(echoes=echoes, places=turn.places[kept], ages=turn.ages[kept])
     echoes = joined_at_seam(turn, cell, period)
     _, first, blobs, counts = np.unique(echoes.blobs, True, True, True)
 
@@ -84,7 +82,8 @@ def find_plots(turn: WorldTurn, antenna: np.ndarray, cell: float, period: float)
     surrounding = widths > _SURROUNDING * ranges
     # The sea's clutter starts at the antenna, and a shore all round does not.
     sea = surrounding & (depths > ranges)
-    kept = np.flatnonzero(~surrounding & (depths < LONGEST_SHIP + 2 * cell))
+    divided = echoes.parts[first] == BODY
+    kept = np.flatnonzero(~surrounding & ~divided & (depths < LONGEST_SHIP + 2 * cell))
     kept = np.sort(kept[np.argsort(-counts[kept], kind="stable")[:MAX_PLOTS]])
 
     noisy_length = max(_NOISY_LENGTH, _NOISY_CELLS * cell)
@@ -101,7 +100,7 @@ def find_plots(turn: WorldTurn, antenna: np.ndarray, cell: float, period: float)
         oriented(directions, along, across)[kept],
         biases[kept],
         spreads[kept],
-        large[kept],
+        large[kept] | on_a_ring(ranges[kept], widths[kept], depths[kept], cell),
         turn.places[~sea[blobs]],
         (lengths > LONGEST_SHIP / 2)[blobs][~sea[blobs]],
         beam,

@@ -18,7 +18,7 @@ _MAX_HIT_EVIDENCE = 3.0  # So it takes four turns, however clean the sea is.
 _MISS_EVIDENCE = math.log(0.3)  # for an echo that shows in 70% of the turns
 # Where the clutter is unknown, a track must be seen in most scans over this many seconds.
 _CONFIRM_SECONDS = 1.0
-_SETTLING_SECONDS = 10.0
+_SETTLING_SECONDS = 5.0
 _CAMERA_HITS = 3  # from which a track is afloat, whatever the radar takes for land
 _SPREAD_MEMORY = 0.95  # the share of a hull's extent that is kept through a smaller sighting
 

@@ -6,7 +6,7 @@ from gaussianfusion.geometry.ellipses import mahalanobis
 from gaussianfusion.tracking.filters import MOORED, Estimates
 
 # The probability of being moored, below which a track gets under way and above which it stops.
-_STARTING_PROBABILITY, _STOPPING_PROBABILITY = 0.02, 0.5
+_STARTING_PROBABILITY, _STOPPING_PROBABILITY = 0.05, 0.5
 # The squared Mahalanobis distance of its velocity from zero, for the same two.
 _STARTING_DISTANCE, _STOPPING_DISTANCE = 9.0, 1.0
 _LEAST_SPEED_DEVIATION = 0.1  # m/s

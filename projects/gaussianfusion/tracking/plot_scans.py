@@ -25,7 +25,7 @@ class PlotFeeder:
         self.land.add_turn(plots, end, antenna, reach)
         starts = np.full(len(plots.times), Start.ANY)
         starts[self.land.inland(plots.places)] = Start.MOVING
-        starts[self.land.ashore(plots.places) | plots.too_wide] = Start.NONE
+        starts[self.land.ashore(plots.places) | plots.doubtful] = Start.NONE
         times, densities = plots.times.tolist(), self._clutter.density(plots, reach).tolist()
         measurements = [
             Measurement(

@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 from scipy.spatial import KDTree
 
-from gaussianfusion.geometry.ellipses import mahalanobis, oriented
+from gaussianfusion.geometry.ellipses import mahalanobis, oriented, variance_along
 from gaussianfusion.tracking.association import Batch, Pairs, pairs_by_bearing, pairs_by_place
 from gaussianfusion.tracking.filters import Estimates, Observations
 from gaussianfusion.tracking.life import Life
@@ -23,6 +23,7 @@ _SAME_ECHO_SECONDS = 0.05
 _RANGE_TRUST_SECONDS = 6.0  # for which a track's range outweighs a camera that disagrees
 # A detector's errors last: this many seconds of frames count as one sighting.
 _BEARING_SECONDS, _ROUGH_RANGE_SECONDS = 0.5, 4.0
+_PARALLAX_ANGLE = 0.04  # radians; a smaller change of bearing tells little of the range
 _DUPLICATE_GATE = 9.0  # squared Mahalanobis distance, of the places and of the velocities
 _SAME_SPEED = 0.7  # m/s, the deviation between two tracks of one object beyond what they state
 _LAND_TURNS, _NEW_LAND_TURNS = 3, 12  # A new track needs longer, to show that it moves.
@@ -181,13 +182,17 @@ class SensorTracks:
             if with_range[index]:
                 life.take_range(measurement)
         estimates = self.estimates.rows(pairs.rows)
-        predicted = estimates.combined()[0][:, :2]
+        means, doubts = estimates.combined()
+        predicted = means[:, :2]
         seen, directions = batch.about(pairs.columns, predicted)
         bearings = batch.bearings(pairs.columns, predicted)
         stretch = oriented(directions, *np.sqrt(inflations).T)
         covariances = np.where(with_range[:, None, None], seen.covariances, bearings.covariances)
         places = np.where(with_range[:, None], seen.places, bearings.places)
-        used = Observations(places, stretch @ covariances @ stretch, seen.lags)
+        # While a track's range is vague, a slight change of bearing would pass for a parallax.
+        slack = _PARALLAX_ANGLE**2 * variance_along(directions, doubts[:, :2, :2])
+        covariances = stretch @ covariances @ stretch + oriented(directions, 0, slack)
+        used = Observations(places, covariances, seen.lags)
         self.estimates.put(pairs.rows, estimates.updated(used))
 
     def _note_misses(self, scan: Scan, pairs: Pairs) -> None:
