@@ -1,4 +1,4 @@
-# No weights are shipped. docs/results.md has the method of the figures. ATE is in metres.
+# These models have no shipped weights. docs/results.md has the method of the figures. ATE is in metres.
 Collections:
   - Name: GaussianFusion++
     README: docs/models.md

@@ -116,6 +116,8 @@ def _metainfo(
             threshold=radars[0].threshold,
             blind_range=radars[0].blind_range,
         )
+        if radars[0].beam_width:
+            metainfo["radar_settings"]["beam_width"] = radars[0].beam_width
     return metainfo
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from gaussianfusion.datasets.infos import read_frame_image
 from gaussianfusion.datasets.schema import CAMERA, RIGHT_CAMERA, Frame
 from gaussianfusion.geometry.lens import Lens
+from gaussianfusion.geometry.stereo_pairs import Pair, pinhole_pair, reconstruct
 from gaussianfusion.parallel import map_on_all_cores
 from gaussianfusion.stereo import surface
-from gaussianfusion.stereo.matching import Pair, pinhole_pair, reconstruct
 
 
 def read_pair(root: Path, frame: Frame, width: int) -> Pair:

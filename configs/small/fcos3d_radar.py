@@ -6,5 +6,6 @@ model = dict(
     _delete_=True,
     type="RadarRanging",
     detector=_base_.model,
+    associator=dict(type="RangerAssociator"),
     checkpoint="work_dirs/small_fcos3d/best.pth",
 )

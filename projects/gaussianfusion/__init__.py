@@ -11,6 +11,7 @@ import gaussianfusion.compat  # noqa: F401
 if TYPE_CHECKING:
     from gaussianfusion.inference.detector import Detector
     from gaussianfusion.inference.radar_image import RadarImage
+    from gaussianfusion.inference.ranger import Ranger
     from gaussianfusion.inference.targets import Target
     from gaussianfusion.inference.views import RightView, View
     from gaussianfusion.sensors.navigation import Navigation
@@ -24,6 +25,7 @@ __all__ = [
     "Measurement",
     "Navigation",
     "RadarImage",
+    "Ranger",
     "Rig",
     "RightView",
     "Scan",
@@ -40,6 +42,7 @@ _MODULES = dict(
     Navigation="sensors.navigation",
     Rig="sensors.rig",
     RadarImage="inference.radar_image",
+    Ranger="inference.ranger",
     RightView="inference.views",
     Target="inference.targets",
     Tracker="tracking.tracker",

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
+from gaussianfusion.calibration.camera_height import estimate_height
 from gaussianfusion.calibration.yaw_and_delay import calibrate
 from gaussianfusion.datasets.infos import write_radar
 from gaussianfusion.labelling.sightings import Box2D
@@ -83,3 +84,23 @@ def test_the_options_undo_a_simulated_error(tmp_path, gfpp):
         gfpp("convert", "pohang", tmp_path / name, "--out", tmp_path / f"{name}_infos", *extra)
         points.append(np.load(next(tmp_path.glob(f"{name}_infos/radar_points/*/*")))[:, :3])
     assert np.median(KDTree(points[0]).query(points[1])[0]) < 2.5
+
+
+@pytest.mark.parametrize("farthest", [500, 64])
+def test_the_camera_s_height_is_told_from_a_wrong_pitch_by_near_and_far_boats(tmp_path, farthest):
+    """The rig says 3 m. The camera is 4.5 m up, and looks 5 pixels lower than it says."""
+    rng, frames, boxes = np.random.default_rng(0), [], {}
+    camera = dict(
+        img_path="", cam2img=[[1e3, 0, 700], [0, 1e3, 300], [0, 0, 1]], width=1400, height=600
+    )
+    for index, z in enumerate(np.geomspace(60, farthest, 60)):
+        foot, half = 295 + 4500 / z + rng.normal(0, 1), 0.04 * z
+        boxes[index] = [Box2D((660, foot - 26, 740, foot), "boat")]
+        rows = [[x, 3, z, 1, 0, 0, 2 * half, 3, 1] for x in np.linspace(-half, half, 9)]
+        radar = write_radar(tmp_path, str(index), np.array(rows))
+        images = dict(CAM_FRONT=camera)
+        frames.append(
+            dict(sample_idx=index, images=images, water_plane=[0, 1, 0, 3], radar_points=radar)
+        )
+    height, _ = estimate_height(tmp_path, frames, COLUMNS, boxes)
+    assert height == (pytest.approx(4.5, abs=0.1) if farthest == 500 else None)

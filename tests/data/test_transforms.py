@@ -73,7 +73,9 @@ def test_the_loader_undistorts_image_and_boxes_alike(tmp_path):
 def test_a_mirror_turns_boxes_velocities_and_the_water_plane(tmp_path):
     sample = load(tmp_path, 320)
     before = box_corners(sample["boxes_3d"], sample["water_plane"])[0] * [-1, 1, 1]
+    sample["blobs"] = np.array([[5, 40, 0.5, 0, 9, 4, 3, 2]])
     MirrorFrame(1)(sample)
+    assert sample["blobs"].tolist() == [[-5, 40, 0.5, 0, 9, 4, 3, -2]]
     after = box_corners(sample["boxes_3d"], sample["water_plane"])[0]
     assert cdist(before, after).min(1).max() < 1e-6
     assert before[:2].mean(0) == pytest.approx(after[:2].mean(0))  # the bow is still the bow

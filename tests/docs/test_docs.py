@@ -43,6 +43,13 @@ def test_the_associator_example_works(tiny, tmp_path, monkeypatch, gfpp):
     )
 
 
+def test_the_ranger_example_works():
+    names = {}
+    exec(*blocks(ROOT / "docs/ranger.md", "python"), names)
+    assert names["boat"].range == pytest.approx(201, abs=3)
+    assert names["boat"].velocity == pytest.approx([4, 0], abs=0.6)
+
+
 def test_the_tracker_example_works():
     names = {}
     exec(*blocks(ROOT / "docs/tracking.md", "python"), names)

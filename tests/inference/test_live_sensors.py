@@ -10,7 +10,7 @@ from voyage import T0, rmc
 from gaussianfusion import Detector, RadarImage, Rig, Tracker, View
 from gaussianfusion.cli import main
 from gaussianfusion.datasets.infos import read_infos, read_radar
-from gaussianfusion.datasets.turn_files import read_turns
+from gaussianfusion.datasets.turn_files import read_blobs, read_turns
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.poses import CAMERA_AXES, UP_AXES, mount_pose
 from gaussianfusion.radar.deskew import COLUMNS
@@ -111,6 +111,24 @@ def test_convert_and_detector_give_the_same_points(boat):
         np.testing.assert_allclose(live, stored, atol=1e-3)
         assert_posts_in_place(stored, t)
     assert Rig.read(boat / f"out/rigs/{boat.name}.json") == detector.rig
+
+
+def test_convert_and_detector_give_the_same_blobs_which_stay_put_while_the_ship_turns(boat):
+    class Recorder(Backend):
+        def __call__(self, inputs):
+            self.blobs = inputs["blobs"][0]
+            return super().__call__(inputs)
+
+    detector, frame = Detector(Recorder(), rig=boat), all_frames(boat / "out")[-1]
+    for line in (boat / "nmea.log").read_text().splitlines():
+        detector.navigation.add_sentence(line)
+    for t in (5.1, 7.6, 10.1, 12.6, frame["timestamp"] - T0):
+        detector(PICTURE, newest_turn(t), time=T0 + t)
+    stored = read_blobs(boat / "out", frame)
+    np.testing.assert_allclose(detector.backend.blobs, stored, atol=1e-2)
+    for post in POSTS[:2]:
+        gaps = np.abs(stored[:, 1] + 1j * stored[:, 0] - from_ship(post, t) + CAMERA)
+        assert stored[gaps < 1.5, 3].tolist() == [0, 1, 2, 3]
 
 
 def test_infos_keep_the_last_turns_whole_and_in_the_world(boat):

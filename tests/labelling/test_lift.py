@@ -5,15 +5,19 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from gaussianfusion.converters.stereo_water import read_pair
 from gaussianfusion.datasets.annotations import box_2d, to_benchmark, velocity
-from gaussianfusion.datasets.infos import read_infos, read_radar, write_radar
+from gaussianfusion.datasets.infos import read_infos, write_radar
 from gaussianfusion.datasets.label_sets import read_folder
-from gaussianfusion.labelling.choice import ANY_HEIGHT, fit_heights
-from gaussianfusion.labelling.clusters import radar_returns
+from gaussianfusion.geometry.lens import Lens
+from gaussianfusion.geometry.stereo_pairs import reconstruct
+from gaussianfusion.labelling.heights import ANY_HEIGHT, fit_heights
 from gaussianfusion.labelling.lift import lift
 from gaussianfusion.labelling.sightings import Box2D, Candidate, Sighting
 from gaussianfusion.radar.deskew import COLUMNS
 from helpers import all_frames
+
+POHANG_BOATS = (1492, 574, 1892, 771), (760, 601, 1130, 771)  # model-labelled, by DETR
 
 
 def lift_true_boxes(root, frames, columns, noise):
@@ -66,7 +70,7 @@ def test_real_astyx_from_boxes_and_radar_alone(astyx):
 
 def test_a_class_s_height_comes_from_many_objects_and_not_from_one_long_in_view():
     def track(metres, frames):
-        found = [Candidate(100.0, 3.0, "radar", 0.0, np.zeros(1), 0.0)]
+        found = [Candidate(100.0, 3.0, "radar")]
         box = Box2D((0, 0, 1, 1), "boat")
         return [Sighting(box, {}, 0, 0.1, 0, metres / 100, False, candidates=found)] * frames
 
@@ -214,9 +218,44 @@ def test_one_recording_of_a_few_seconds_cannot_calibrate(harbour, gfpp):
     assert found["radar_yaw"] is found["radar_delay"] is None and "cannot tell" in found["advice"]
 
 
-def test_the_radar_s_gain_does_not_change_an_echo_s_strength(harbour):
-    points = read_radar(harbour, all_frames(harbour)[0], len(COLUMNS))
-    faint = points / np.where(np.array(COLUMNS) == "intensity", 16, 1)
-    strengths = radar_returns(faint, COLUMNS).strengths
-    assert strengths.max() == 1 and strengths.min() < 0.9
-    assert strengths == pytest.approx(radar_returns(points, COLUMNS).strengths)
+def test_stereo_ranges_the_boats_of_the_real_pohang_pair(samples, tmp_path, gfpp):
+    gfpp("convert", "pohang", samples / "pohang00", "--out", tmp_path, "--no-radar")
+    (frame,) = all_frames(tmp_path)
+    boxes = [Box2D(bbox, "boat") for bbox in POHANG_BOATS]
+    made = lift(tmp_path, [frame], COLUMNS, {frame["sample_idx"]: boxes}, dict(boat=0))
+    assert [a["range_source"] for a in made] == ["stereo"] * 2
+    # Block matching over the whole picture is another way to the same depths.
+    points = reconstruct(read_pair(tmp_path, frame, 2048))
+    pixels = Lens.of(frame["images"]["CAM_FRONT"]).pixels(points)
+    for (x1, y1, x2, y2), label in zip(POHANG_BOATS, made):
+        inside = ((pixels > [x1, (y1 + y2) / 2]) & (pixels < [x2, y2])).all(1)
+        assert label["location"][2] == pytest.approx(np.median(points[inside, 2]), rel=0.12)
+
+
+def test_stereo_ranges_simulated_boxes_without_radar(stereo):
+    frames = [{k: v for k, v in f.items() if k != "lidar_path"} for f in all_frames(stereo)]
+    for frame in frames:
+        frame["radar_points"] = write_radar(stereo, "none", np.zeros((0, len(COLUMNS))))
+    pairs = lift_true_boxes(stereo, frames, COLUMNS, 0)
+    ranges, errors = position_errors([(t, a) for t, a in pairs if a["range_source"] == "stereo"])
+    assert len(errors) >= 5 and np.mean(errors < 0.1 * ranges) > 0.8
+
+
+def test_a_moored_boat_stays_still_under_a_camera_that_looks_down(tmp_path):
+    """We steam at 8 m/s, with the camera 25 m up and 20 degrees down."""
+    sin, cos = np.sin(np.radians(20)), np.cos(np.radians(20))
+    turn = np.array([[0, -sin, cos], [1, 0, 0], [0, cos, sin]])
+    frames, boxes = scene(tmp_path, blob(0, 0, 1, 9)), {}
+    for time, frame in enumerate(frames):
+        pose = np.vstack([np.column_stack([turn, [8 * time, 0, -25]]), [0, 0, 0, 1]])
+        face = np.array([[250, east, 0] for east in np.arange(14, 27, 1.5)])
+        points = np.array(blob(0, 14, 27, 0))
+        points[:, :3] = (face - pose[:3, 3]) @ turn
+        corners = (np.array([[250, 14, -4], [250, 26, 0]]) - pose[:3, 3]) @ turn
+        pixels = 1e3 * corners[:, :2] / corners[:, 2:] + [500, 300]
+        boxes[time] = [Box2D(tuple(pixels.ravel()), "boat")]
+        radar = write_radar(tmp_path, f"b{time}", points)
+        frame.update(cam2world=pose.tolist(), water_plane=[0, cos, sin, 25], radar_points=radar)
+    label = lift(tmp_path, frames, COLUMNS, boxes, dict(boat=0))[2]
+    assert label["velocity_cam"] == [0, 0, 0] and label["range_source"] == "radar"
+    assert turn @ label["location"] == pytest.approx([236, 20, 25], abs=3)

@@ -7,8 +7,8 @@ from mmdet3d.registry import MODELS
 from gaussianfusion.models.associators import blob_fit
 from gaussianfusion.models.associators.competition import Company
 from gaussianfusion.models.associators.levelling import Leveller, _inverse
-from gaussianfusion.models.associators.mixture import Mixture
-from gaussianfusion.models.associators.profile import BINS, REACH, STEP, range_profile
+from gaussianfusion.models.associators.mixture import Mixture, surprise
+from gaussianfusion.models.associators.profile import BINS, STEP, range_profile
 from helpers import CAM2IMG, METAINFO, crowd, make_objects, make_scene, make_truth
 
 
@@ -21,7 +21,7 @@ def test_profiles_equal_one_object_at_a_time():
         for x, _, z, _ in scene.radar[b, scene.radar_mask[b]].tolist():
             across, flank = x / z - ((x1 + x2) / 2 - 120) / 200, math.radians(2.5)
             if abs(across) < half + max(half / 2, flank) and -0.6 - flank <= x / z < 0.68 + flank:
-                index = int((math.log(z / objects.depths[b, k]) + REACH) / STEP)
+                index = int((math.log(z / objects.depths[b, k])) / STEP + BINS / 2)
                 bins.setdefault(index, []).append((z, across))
         assert profile.filled[b, k].tolist() == [index in bins for index in range(BINS)]
         for index, echoes in bins.items():
@@ -241,3 +241,11 @@ def test_a_further_column_counts_only_if_it_is_named():
             torch.equal(*(net(objects, s, 0.1 * objects.scores).depths for s in (scene, faster)))
         )
     assert same == [True, False]
+
+
+def test_a_label_counts_by_its_confidence():
+    mixture = Mixture(torch.zeros(1, 2, 1), torch.full((1, 2, 1), 100.0), torch.ones(1, 2, 1))
+    labels = make_objects([[[0, 0, 9, 9]] * 2], [[100, 110]])
+    truth = make_truth(labels._replace(scores=torch.tensor([[1, 0.25]])))
+    sure, doubtful = math.log(2 / 100), math.log(2 / 110) + 10
+    assert surprise(mixture, truth).item() == pytest.approx((sure + 0.25 * doubtful) / 1.25)

@@ -10,9 +10,10 @@ from gaussianfusion.converters.stereo_water import read_pair
 from gaussianfusion.datasets.infos import read_frame_image, read_radar, read_water_mask, write_infos
 from gaussianfusion.datasets.label_sets import read_folder, rebase
 from gaussianfusion.errors import UserError
+from gaussianfusion.geometry import stereo_pairs
 from gaussianfusion.geometry.poses import transform
 from gaussianfusion.geometry.water import water_frame
-from gaussianfusion.stereo import matching, occupancy, surface
+from gaussianfusion.stereo import occupancy, surface
 from gaussianfusion.stereo.segmenter import load_segmenter
 from helpers import all_frames, tiny_config
 
@@ -74,7 +75,7 @@ def test_the_real_pohang_pair(samples, tmp_path, gfpp):
         "convert", "pohang", samples / "pohang00", "--out", tmp_path, "--no-radar", "--stereo-water"
     )
     (frame,) = all_frames(tmp_path)
-    rectified, sift = matching.rectify(read_pair(tmp_path, frame, 2048)), cv2.SIFT.create(1500)
+    rectified, sift = stereo_pairs.rectify(read_pair(tmp_path, frame, 2048)), cv2.SIFT.create(1500)
     (left, first), (right, second) = (sift.detectAndCompute(image, None) for image in rectified[:2])
     pairs = [
         a for a, b in cv2.BFMatcher().knnMatch(first, second, 2) if a.distance < 0.7 * b.distance
@@ -84,7 +85,7 @@ def test_the_real_pohang_pair(samples, tmp_path, gfpp):
     plane = np.array(frame["water_plane"])
     assert 2.3 < plane[3] < 3.3
     water2cam = water_frame(plane)
-    points = matching.reconstruct(read_pair(tmp_path, frame, surface.WIDTH))
+    points = stereo_pairs.reconstruct(read_pair(tmp_path, frame, surface.WIDTH))
     grid = occupancy.occupancy(transform(np.linalg.inv(water2cam), points))
     x, z = ((np.argwhere(grid.occupied)[:, ::-1] + 0.5) * occupancy.CELL + occupancy.CORNER).T
     for boat in ((-2.6, 26.6), (8.9, 29.0)):

@@ -80,7 +80,7 @@ def _blocks(recording: Recording) -> tuple[np.ndarray, np.ndarray]:
         )
         antenna = transform(passage.at(middle), radar.position)[:2]
         turn = place_turn(swept.outlines, swept.turn, radar.sensor2body, passage, origin)
-        plots = find_plots(turn, antenna, swept.cell, sweep.end - sweep.start)
+        plots = find_plots(turn, antenna, swept.cell, sweep.end - sweep.start, radar.beam_width)
         land.add_turn(plots, sweep.end, antenna, swept.turn.range)
         afloat = ~land.inland(plots.places) & ~plots.doubtful
         if vessels := dict(_vessels_at(reports.values(), middle, origin)):

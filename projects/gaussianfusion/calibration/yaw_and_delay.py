@@ -12,6 +12,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from tqdm import tqdm
 
+from gaussianfusion.calibration.camera_height import estimate_height
 from gaussianfusion.datasets import label_sets
 from gaussianfusion.datasets.infos import read_radar
 from gaussianfusion.datasets.routes import by_sequence, in_one_world
@@ -21,6 +22,7 @@ from gaussianfusion.labelling.blobs import Blobs, floating_blobs
 from gaussianfusion.labelling.box_source import BoxSource
 from gaussianfusion.labelling.linking import MAX_GAP
 from gaussianfusion.labelling.sightings import IGNORE, Box2D, Sighting, chart_matrix, sight
+from gaussianfusion.sensors.rig import USUAL_BEAM_WIDTH
 
 YAWS, DELAYS = np.arange(-10, 10.01, 0.05), np.arange(-1.5, 1.501, 0.025)
 _NOISE_DEGREES, _STRAY = 0.35, 0.1
@@ -36,6 +38,8 @@ class Calibration(NamedTuple):
     radar_delay: float | None
     radar_delay_error: float | None
     advice: str
+    camera_height: float | None = None  # metres above the water
+    camera_height_error: float | None = None
 
 
 def _motion(frames: list[Frame]) -> CubicSpline | None:
@@ -50,13 +54,12 @@ def _motion(frames: list[Frame]) -> CubicSpline | None:
     ).derivative()
 
 
-def _votes(sighting: Sighting, blobs: Blobs, rates: np.ndarray) -> np.ndarray | float:
+def _votes(sighting: Sighting, blobs: Blobs, rates: np.ndarray, beam: float) -> np.ndarray | float:
     """One box's log likelihood (yaws, delays).
 
-    `rates` (n, 3) are the ship's at each blob's time.
+    `rates` (n, 3) are the ship's at each blob's time. `beam` is its width in radians.
     """
     offsets = np.degrees(blobs.bearings - sighting.bearing)
-    beam = np.radians(1.5)
     weights = np.exp(
         -0.5 * (np.log(blobs.widths / (sighting.width + beam + 2 / blobs.ranges)) / 0.4) ** 2
     )
@@ -77,7 +80,11 @@ def _votes(sighting: Sighting, blobs: Blobs, rates: np.ndarray) -> np.ndarray | 
 
 
 def calibrate(
-    root: Path, frames: list[Frame], columns: list[str], boxes: dict[int, list[Box2D]]
+    root: Path,
+    frames: list[Frame],
+    columns: list[str],
+    boxes: dict[int, list[Box2D]],
+    beam_width: float = USUAL_BEAM_WIDTH,
 ) -> Calibration:
     blocks: dict[tuple, np.ndarray | float] = {}
     stride = max(1, len(boxes) // _MAX_FRAMES)
@@ -98,7 +105,7 @@ def calibrate(
                 else np.zeros((len(blobs.ages), 3))
             )
             votes = sum(
-                _votes(s, blobs, rates)
+                _votes(s, blobs, rates, np.radians(beam_width))
                 for s in sight(frame, boxes[frame["sample_idx"]])
                 if not s.cut
             )
@@ -153,8 +160,8 @@ def calibrate_folder(folder: Path, source: BoxSource) -> Calibration:
     metainfo, splits = label_sets.read_folder(folder)
     frames = label_sets.all_frames(splits)
     if source.boxes or source.detector:
-        found = source.read(folder, frames, folder)
-        boxes = {index: [box for box in found[index] if box.kind != IGNORE] for index in found}
+        read = source.read(folder, frames, folder)
+        boxes = {index: [box for box in read[index] if box.kind != IGNORE] for index in read}
     else:
         boxes = {
             frame["sample_idx"]: [
@@ -164,4 +171,14 @@ def calibrate_folder(folder: Path, source: BoxSource) -> Calibration:
         }
         if not any(boxes.values()):
             raise UserError(f"{folder}: has no labels. Give --boxes or --detector.")
-    return calibrate(folder, frames, metainfo["radar_columns"], boxes)
+    arguments = folder, frames, metainfo["radar_columns"], boxes
+    settings = metainfo.get("radar_settings")
+    beam_width = settings.get("beam_width") if settings else None
+    found = calibrate(*arguments, beam_width or USUAL_BEAM_WIDTH)
+    height, error = estimate_height(*arguments)
+    advice = f"The camera is {height} m above the water, if the radar's yaw is right."
+    if height is None:
+        advice = "It cannot tell the camera's height, which takes boats both near and far."
+    return found._replace(
+        advice=f"{found.advice} {advice}", camera_height=height, camera_height_error=error
+    )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gaussianfusion.cli import options
 
-PARTS = ["frames", "onnx", "tracks", "run", "association", "training", "stereo", "metric"]
+PARTS = ["frames", "onnx", "tracks", "ranger", "run", "association", "training", "stereo", "metric"]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

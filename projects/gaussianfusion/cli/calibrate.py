@@ -1,4 +1,4 @@
-"""Estimate the radar's yaw from AIS, or its yaw and its clock offset from 2D boxes."""
+"""Estimate the radar's yaw from AIS, or its yaw, its delay and the camera's height from boxes."""
 
 import argparse
 from pathlib import Path

@@ -8,11 +8,13 @@ from mmdet3d.registry import TRANSFORMS
 from gaussianfusion.data.loading import LABEL_KEYS
 from gaussianfusion.geometry.boxes import box_area, clip_boxes, wrap_angle
 from gaussianfusion.geometry.pinhole import PADDING, UNKNOWN
+from gaussianfusion.radar.blob_history import BLOB_COLUMNS
 
 _LUMA = np.array([0.114, 0.587, 0.299])
 # Principal colour axes of natural images in BGR, scaled by their deviations.
 _LIGHTING = np.array([[-0.125, -0.124, -0.126], [0.013, 0.0, -0.012], [0.001, -0.003, 0.001]])
 _MIN_VISIBLE = 0.3
+_BLOB_MIRROR = np.where(np.isin(BLOB_COLUMNS, ["x", "xz"]), -1, 1).astype(np.float32)
 _IMAGES = {"img", "right_img"}
 
 
@@ -92,6 +94,8 @@ class MirrorFrame(BaseTransform):
             results[key] = results[key][:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [last, 0, last, 0]
         signs = [-1 if name in ("x", "vx") else 1 for name in results["radar_columns"]]
         results["radar"] = results["radar"] * np.array(signs, np.float32)
+        if "blobs" in results:
+            results["blobs"] = results["blobs"] * _BLOB_MIRROR
         results["velocities"] = results["velocities"] * [-1, 1]
         results["boxes_3d"] = results["boxes_3d"] * [-1, 1, 1, 1, 1, 1, -1]
         results["boxes_3d"][:, 6] = wrap_angle(results["boxes_3d"][:, 6] + np.pi)

@@ -6,6 +6,7 @@ from mmdet3d.registry import TRANSFORMS
 from scipy.spatial.transform import Rotation
 
 from gaussianfusion.geometry.water import water_height
+from gaussianfusion.radar.blob_history import NO_BLOBS
 
 _SPECK_METRES = 8.0
 
@@ -39,27 +40,29 @@ class RadarFaults(BaseTransform):
         self.range_offset = range_offset
 
     def transform(self, results: dict) -> dict:
-        radar, plane = self._radar(results), results["water_plane"]
+        (radar, blobs), plane = self._radar(results), results["water_plane"]
         unknown = self.no_plane and plane.any() and np.random.uniform() < self.no_plane
-        return dict(results, radar=radar, water_plane=0 * plane if unknown else plane)
+        return dict(results, radar=radar, blobs=blobs, water_plane=0 * plane if unknown else plane)
 
-    def _radar(self, results: dict) -> np.ndarray:
-        radar = results["radar"]
+    def _radar(self, results: dict) -> tuple[np.ndarray, np.ndarray]:
+        """The points, and the blobs of the last few turns."""
+        radar, blobs = results["radar"], results.get("blobs", NO_BLOBS)
         if np.random.uniform() < self.outage or not len(radar):
-            return radar[:0]
+            return radar[:0], blobs[:0]
         boxes = results["boxes_3d"][results["has_3d"]]
         for x, _, z, length, *_ in boxes[np.random.uniform(size=len(boxes)) < self.lost]:
-            radar = radar[np.hypot(radar[:, 0] - x, radar[:, 2] - z) > 0.6 * length + 0.02 * z + 1]
-        radar = np.vstack([radar, self._clutter(results)])
+            reach = 0.6 * length + 0.02 * z + 1
+            radar = radar[np.hypot(radar[:, 0] - x, radar[:, 2] - z) > reach]
+            blobs = blobs[np.hypot(blobs[:, 0] - x, blobs[:, 1] - z) > reach]
+        radar, blobs = np.vstack([radar, self._clutter(results)]), blobs.copy()
         down = results["water_plane"][:3] if results["water_plane"].any() else np.array([0, 1, 0])
-        turn = Rotation.from_rotvec(
-            down * np.random.normal(self.yaw, self.yaw_jitter), degrees=True
-        )
-        radar[:, :3] = radar[:, :3] @ turn.as_matrix().T
-        if self.range_offset:
-            ranges = np.hypot(radar[:, 0], radar[:, 2]).clip(min=1)
-            radar[:, [0, 2]] *= 1 + self.range_offset / ranges[:, None]
-        return radar
+        degrees = np.random.normal(self.yaw, self.yaw_jitter)
+        turn = Rotation.from_rotvec(down * degrees, degrees=True).as_matrix()
+        radar[:, :3] = radar[:, :3] @ turn.T
+        blobs[:, :2] = blobs[:, :2] @ turn[::2, ::2].T
+        for places in (radar[:, 0:3:2], blobs[:, :2]):  # views of x and z
+            places *= 1 + self.range_offset / np.hypot(*places.T).clip(min=1)[:, None]
+        return radar, blobs
 
     def _clutter(self, results: dict) -> np.ndarray:
         radar, columns, plane = results["radar"], results["radar_columns"], results["water_plane"]

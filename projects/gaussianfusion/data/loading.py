@@ -3,12 +3,14 @@
 img          (H, W, 3)  uint8 BGR, through a pinhole
 cam2img      (3, 3)     of `img`
 radar        (N, C)     camera frame, metres; `radar_columns` names the columns
+blobs        (M, 8)     of the last few turns, as in `radar.blob_history`; may be left out
 water_plane  (4,)       camera frame; zeros if unknown
 boxes        (n, 4)     pixels of `img`
 ignored      (m, 4)     pixels of `img`
 labels       (n,)
 boxes_3d     (n, 7)     as in `geometry.boxes`; zeros where `has_3d` (n,) is false
 velocities   (n, 2)     camera x and z, m/s; NaN if unknown
+confidences  (n,)       from 0 to 1, by which a label counts in the 3D losses
 
 Radar and 3D boxes stay in the camera frame and meet the image only through `cam2img`. A
 transform that moves pixels therefore updates that matrix and the 2D boxes, and no more.
@@ -26,13 +28,15 @@ from mmengine.structures import InstanceData
 
 from gaussianfusion.datasets.infos import read_frame_image, read_radar
 from gaussianfusion.datasets.schema import CAMERA, Frame
+from gaussianfusion.datasets.turn_files import read_blobs
 from gaussianfusion.files import write_array
 from gaussianfusion.geometry.boxes import box_area, clip_boxes
 from gaussianfusion.geometry.camera import project
 from gaussianfusion.geometry.lens import Lens
 from gaussianfusion.geometry.pinhole import pinhole_camera, pinhole_image, scaled_width
+from gaussianfusion.radar.blob_history import NO_BLOBS
 
-LABEL_KEYS = ("boxes", "labels", "boxes_3d", "has_3d", "velocities")
+LABEL_KEYS = ("boxes", "labels", "boxes_3d", "has_3d", "velocities", "confidences")
 
 
 @TRANSFORMS.register_module()
@@ -51,12 +55,14 @@ class LoadFrame(BaseTransform):
             img=self.image(root, frame, results["cache_dir"]),
             cam2img=cam2img,
             radar=read_radar(root, frame, len(results["radar_columns"])),
+            blobs=read_blobs(root, frame),
             water_plane=np.array(frame.get("water_plane", np.zeros(4))),
             boxes=lens.boxes_to_pinhole([item["bbox"] for item in instances], cam2img),
             ignored=lens.boxes_to_pinhole(frame.get("ignore_regions", []), cam2img),
             labels=np.array([item["bbox_label"] for item in instances], np.int64),
             boxes_3d=np.array([item["bbox_3d"] for item in instances]).reshape(-1, 7),
             has_3d=np.array([item["bbox_3d_isvalid"] for item in instances], bool),
+            confidences=np.array([item["confidence"] for item in instances], float),
             velocities=np.array([item["velocity"] for item in instances]).reshape(-1, 2),
         )
         return results
@@ -85,7 +91,7 @@ class PackFrame(BaseTransform):
         camera = frame["images"][CAMERA]
         clipped = clip_boxes(results["boxes"], width, height)
         keep = box_area(clipped) > 0
-        boxes, labels, boxes_3d, has_3d, velocities = (
+        boxes, labels, boxes_3d, has_3d, velocities, confidences = (
             array[keep] for array in (clipped, *(results[key] for key in LABEL_KEYS[1:]))
         )
         centres = np.nan_to_num(project(boxes_3d[:, :3], results["cam2img"]))
@@ -98,6 +104,7 @@ class PackFrame(BaseTransform):
                 cam2img=results["cam2img"],
                 camera=camera,
                 water_plane=results["water_plane"],
+                blobs=results.get("blobs", NO_BLOBS),
                 box_type_3d=CameraInstance3DBoxes,
             )
         )
@@ -110,6 +117,7 @@ class PackFrame(BaseTransform):
             labels_3d=sample.gt_instances.labels,
             centers_2d=_floats(centres),
             depths=_floats(boxes_3d[:, 2]),
+            confidences=_floats(np.where(has_3d, confidences, 1)),
             has_3d=torch.from_numpy(has_3d),
         )
         image = image_tensor(results["img"])

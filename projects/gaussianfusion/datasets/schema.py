@@ -140,6 +140,7 @@ class RadarSettings(TypedDict):
     method: ExtractionMethod
     threshold: int | None  # None if it was estimated
     blind_range: float  # metres
+    beam_width: NotRequired[float]  # degrees, if the rig states it
 
 
 @_keep_extra

@@ -141,7 +141,7 @@ def _by_source(sources: np.ndarray, per_label: dict[str, np.ndarray]) -> dict[st
 
     Labels that radar ranged flatter a model that picks the same echoes.
     """
-    if not np.isin(sources, ("lidar", "radar", "waterline")).any():
+    if not np.isin(sources, ("lidar", "radar", "stereo", "waterline")).any():
         return dict(machine_made_truth=False)
     table = {}
     for source in np.unique(sources).tolist():

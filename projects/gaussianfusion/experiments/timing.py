@@ -29,18 +29,21 @@ from gaussianfusion.experiments.baseline import PlainBaseline
 from gaussianfusion.experiments.workloads import ECHOES, HEIGHT, WIDTH, network_inputs, random_model
 from gaussianfusion.export.onnx_graph import export
 from gaussianfusion.export.torch_backend import TorchBackend
+from gaussianfusion.geometry import stereo_pairs
 from gaussianfusion.inference.detector import Detector
 from gaussianfusion.inference.radar_image import RadarImage
+from gaussianfusion.inference.ranger import Ranger
 from gaussianfusion.outputs.destinations import Destinations
 from gaussianfusion.pipeline.running import run_recording
+from gaussianfusion.radar.blob_history import KEPT_TURNS
 from gaussianfusion.simulation.equipment import Settings
 from gaussianfusion.simulation.writer import simulate
-from gaussianfusion.stereo import matching
 from gaussianfusion.tracking.tracker import Tracker
 
 _CROWDED, _GPU_BATCH, _SCORED_FRAMES = 4096, 16, 10_000
 _FRAMES_A_TURN, _TRACKED = 10, 20
 _VOYAGE_SECONDS = 40
+_RANGED_BOXES = 30
 _Job = Callable[[], object]
 
 
@@ -133,6 +136,21 @@ def _tracks(repeats: int) -> Iterator[Timing]:
     yield Timing("small/gfpp_bearing, from pixels to tracks", frame, "10 Hz", 1000 / _FRAMES_A_TURN)
 
 
+def _ranger(repeats: int) -> Iterator[Timing]:
+    ranger, turns = Ranger(), [workloads.turn_points(age) for age in range(KEPT_TURNS)]
+    boxes, view = workloads.proposals(_RANGED_BOXES).boxes[0].numpy(), workloads.noise_view()
+    small = Detector(TorchBackend(*random_model("small/centernet"), "cpu"))
+    work = dict(
+        ranger=lambda: ranger(
+            boxes, turns[0], np.array(view.cam2img), view.water_plane, earlier_turns=turns[1:]
+        ),
+        network=_through(small),
+    )
+    times = time_in_turns("ranger", work, 3 * repeats)
+    name = f"Ranger, {_RANGED_BOXES} boxes and {KEPT_TURNS} turns"
+    yield Timing(name, times["ranger"], "small/centernet", times["network"])
+
+
 def _replay(repeats: int) -> Iterator[Timing]:
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         voyage = Settings(
@@ -219,8 +237,10 @@ def _stereo(repeats: int) -> Iterator[Timing]:
     view = workloads.stereo_view(detector.backend.card["input_width"])
     assert view.right
     matrices = map(np.array, (view.cam2img, view.right.cam2img, view.right.right2left))
-    rectified = matching.rectify(matching.Pair(view.image, view.right.image, *matrices))
-    work = dict(alone=lambda: matching.disparities(rectified), ours=lambda: detector.batch([view]))
+    rectified = stereo_pairs.rectify(stereo_pairs.Pair(view.image, view.right.image, *matrices))
+    work = dict(
+        alone=lambda: stereo_pairs.disparities(rectified), ours=lambda: detector.batch([view])
+    )
     times = time_in_turns("stereo", work, 3 * repeats)
     yield Timing(
         "stereo_classical, through Detector", times["ours"], "its matching", times["alone"]
@@ -252,6 +272,8 @@ def benchmark(parts: Sequence[str], repeats: int, data: Path | None = None) -> s
         rows += _frames(repeats, "onnx" in parts)
     if "tracks" in parts:
         rows += _tracks(repeats)
+    if "ranger" in parts:
+        rows += _ranger(repeats)
     if "run" in parts:
         rows += _replay(repeats)
     if "association" in parts:

@@ -42,6 +42,11 @@ def noise_view(echoes: int = ECHOES) -> View:
     return View(image, points, _CAM2IMG, water_plane=_PLANE)
 
 
+def turn_points(age: float) -> np.ndarray:
+    """(`ECHOES`, 5): x, y, z, intensity and age."""
+    return np.column_stack([noise_view().radar, np.full((ECHOES, 2), [1, age + 0.5])])
+
+
 def harbour_view() -> View:
     """A simulated harbour as the sensors give it: a full-size image and a radar image."""
     rng, (cam2body, cam2img, distortion) = np.random.default_rng(0), equipment.LENSES["left"]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.export.torch_backend import Network
@@ -15,13 +15,18 @@ from gaussianfusion.geometry.pinhole import SIZE_DIVISOR, padded_size
 from gaussianfusion.inference.backends import CARD_KEY, Card
 from gaussianfusion.models.fusion_detector import FusionDetector
 from gaussianfusion.models.structures import MAX_CANDIDATES
+from gaussianfusion.radar.blob_history import BLOB_COLUMNS
 
 OPSET = 18
 
 
-class _AnyEchoes(Network):
+def with_spare_echoes(radar: Tensor, radar_mask: Tensor) -> tuple[Tensor, Tensor]:
     """Padding keeps the number of candidates, and so the graph, the same for few echoes."""
+    radar = torch.cat([radar, radar.new_zeros(1, MAX_CANDIDATES, radar.shape[2])], 1)
+    return radar, torch.cat([radar_mask, radar_mask.new_zeros(1, MAX_CANDIDATES)], 1)
 
+
+class _AnyEchoes(Network):
     def forward(
         self,
         image: Tensor,
@@ -30,22 +35,45 @@ class _AnyEchoes(Network):
         cam2img: Tensor,
         water_plane: Tensor,
         image_size: Tensor,
+        blobs: Tensor | None = None,
     ) -> dict[str, Tensor]:
-        radar = torch.cat([radar, radar.new_zeros(1, MAX_CANDIDATES, radar.shape[2])], 1)
-        radar_mask = torch.cat([radar_mask, radar_mask.new_zeros(1, MAX_CANDIDATES)], 1)
-        return super().forward(image, radar, radar_mask, cam2img, water_plane, image_size)
+        radar, radar_mask = with_spare_echoes(radar, radar_mask)
+        return super().forward(image, radar, radar_mask, cam2img, water_plane, image_size, blobs)
 
 
-def export(model: FusionDetector, card: Card, out: Path) -> None:
-    """The graph takes one frame, of any height and with any number of echoes from one up."""
-    if not isinstance(model, FusionDetector):
-        raise UserError("Stock and stereo models do not export. Run them with their checkpoint.")
+def check_exporter() -> None:
     if torch.__version__ < "2.6":
         raise UserError(f"Export needs torch 2.6 or later, not {torch.__version__}. Upgrade it.")
     try:
         import onnxscript  # noqa: F401
     except ImportError:
         raise UserError("Export needs ONNX. Run: pip install -e '.[onnx]'") from None
+
+
+def traced(network: nn.Module, example: dict[str, Tensor], shapes: dict[str, Any]) -> Any:
+    """The `ModelProto` of a network that returns named tensors. `shapes` has its free axes."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program: Any = torch.onnx.export(
+            network,
+            kwargs=example,
+            output_names=list(network(**example)),
+            opset_version=OPSET,
+            dynamo=True,
+            dynamic_shapes=shapes,
+            verbose=False,
+        )
+    graph = program.model_proto
+    for node in graph.graph.node:  # Their notes hold paths of the machine that exported them.
+        del node.metadata_props[:]
+    return graph
+
+
+def export(model: FusionDetector, card: Card, out: Path) -> None:
+    """The graph takes one frame, of any height and with any number of echoes from one up."""
+    if not isinstance(model, FusionDetector):
+        raise UserError("Stock and stereo models do not export. Run them with their checkpoint.")
+    check_exporter()
     network, width = _AnyEchoes(model).eval(), padded_size(card["input_width"])
     example = dict(
         image=torch.zeros(1, 8 * SIZE_DIVISOR, width, 3, dtype=torch.uint8),
@@ -59,19 +87,8 @@ def export(model: FusionDetector, card: Card, out: Path) -> None:
     # Said outright, since the tracer cannot work out that every stride divides the height.
     rows = {1: SIZE_DIVISOR * torch.export.Dim("blocks", min=2, max=512)}
     shapes = dict.fromkeys(example) | dict(image=rows, radar=free, radar_mask=free)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        program: Any = torch.onnx.export(
-            network,
-            kwargs=example,
-            output_names=list(network(**example)),
-            opset_version=OPSET,
-            dynamo=True,
-            dynamic_shapes=shapes,
-            verbose=False,
-        )
-    graph = program.model_proto
+    if getattr(model.bbox_head, "motion", None):
+        example["blobs"], shapes["blobs"] = torch.ones(1, 40, len(BLOB_COLUMNS)), free
+    graph = traced(network, example, shapes)
     graph.metadata_props.add(key=CARD_KEY, value=json.dumps(card))
-    for node in graph.graph.node:  # Their notes hold paths of the machine that exported them.
-        del node.metadata_props[:]
     write_bytes(out, graph.SerializeToString())

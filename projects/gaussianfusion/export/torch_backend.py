@@ -10,6 +10,7 @@ from gaussianfusion.inference.backends import Arrays, Card
 from gaussianfusion.models.folding import fold_batch_norm
 from gaussianfusion.models.fusion_detector import FusionDetector
 from gaussianfusion.models.structures import Scene
+from gaussianfusion.radar.blob_history import MAX_BLOBS
 
 
 class Network(nn.Module):
@@ -28,8 +29,9 @@ class Network(nn.Module):
         cam2img: Tensor,
         water_plane: Tensor,
         image_size: Tensor,
+        blobs: Tensor | None = None,
     ) -> dict[str, Tensor]:
-        scene = Scene(radar, radar_mask, cam2img, water_plane, image_size)
+        scene = Scene(radar, radar_mask, cam2img, water_plane, image_size, blobs)
         return self.model(dict(imgs=self.model.data_preprocessor.standardise(image), scene=scene))
 
 
@@ -79,6 +81,9 @@ class TorchBackend:
             inputs,
             radar=np.pad(inputs["radar"], ((0, 0), spare, (0, 0))),
             radar_mask=np.pad(inputs["radar_mask"], ((0, 0), spare)),
+            blobs=np.pad(
+                inputs["blobs"], ((0, 0), (0, MAX_BLOBS - inputs["blobs"].shape[1]), (0, 0))
+            ),
         )
         tensors = {name: torch.from_numpy(value) for name, value in padded.items()}
         key = tensors["image"].shape, tensors["radar"].shape

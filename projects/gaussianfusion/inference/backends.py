@@ -2,10 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
-from packaging.version import Version
 from typing_extensions import NotRequired, TypedDict
 
 from gaussianfusion.datasets.schema import RadarSettings
@@ -13,7 +12,6 @@ from gaussianfusion.errors import UserError
 from gaussianfusion.files import read_bytes
 
 CARD_KEY = "gaussianfusion"
-_OLDEST_RUNTIME = "1.19.2"  # Earlier ones abort the process on our graph.
 Arrays = dict[str, np.ndarray]
 
 
@@ -37,42 +35,49 @@ class Backend(Protocol):
         """docs/on-board.md lists the inputs and outputs, which are those of the ONNX graph."""
 
 
+def _not_a_model(path: Path, error: Exception) -> UserError:
+    return UserError(
+        f"{path}: not a whole model from `gfpp export` ({error!r:.120}). Export it again."
+    )
+
+
+def onnx_session(path: Path, device: str | None, threads: int = 0) -> Any:
+    """An `InferenceSession`. With 0 `threads` it takes all cores."""
+    import onnxruntime
+
+    content, providers = read_bytes(path), [("CPUExecutionProvider", dict[str, str]())]
+    wants_gpu = device is None or device.partition(":")[0] == "cuda"
+    if wants_gpu and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        index = (device or "").partition(":")[2] or "0"
+        providers.insert(0, ("CUDAExecutionProvider", dict(device_id=index)))
+    elif device not in (None, "cpu"):
+        raise UserError(f"{path}: cannot run on {device}. Install onnxruntime-gpu, or use cpu.")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Between frames the cores are needed for resizing and for the radar.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    try:
+        session = onnxruntime.InferenceSession(content, options, providers)
+    except Exception as error:  # ONNX Runtime's errors share no other base.
+        raise _not_a_model(path, error) from None
+    # When CUDA's libraries are missing, ONNX Runtime only warns, and takes the CPU.
+    if device not in (None, "cpu"):
+        if "CUDAExecutionProvider" not in session.get_providers():
+            raise UserError(
+                f"{path}: cannot run on {device}, because ONNX Runtime could not load it. "
+                "Check the device's number and the CUDA and cuDNN libraries, or use cpu."
+            )
+        session.disable_fallback()
+    return session
+
+
 class OnnxBackend:
     def __init__(self, path: Path, device: str | None = None) -> None:
+        self.session = onnx_session(path, device)
         try:
-            import onnxruntime
-        except ImportError:
-            raise UserError(f"{path}: needs ONNX Runtime. Run: pip install -e '.[onnx]'") from None
-        if Version(onnxruntime.__version__) < Version(_OLDEST_RUNTIME):
-            raise UserError(
-                f"{path}: needs ONNX Runtime {_OLDEST_RUNTIME} or later, not "
-                f"{onnxruntime.__version__}. Upgrade it."
-            )
-        content, providers = read_bytes(path), [("CPUExecutionProvider", dict[str, str]())]
-        wants_gpu = device is None or device.partition(":")[0] == "cuda"
-        if wants_gpu and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-            index = (device or "").partition(":")[2] or "0"
-            providers.insert(0, ("CUDAExecutionProvider", dict(device_id=index)))
-        elif device not in (None, "cpu"):
-            raise UserError(f"{path}: cannot run on {device}. Install onnxruntime-gpu, or use cpu.")
-        options = onnxruntime.SessionOptions()
-        # Between frames the cores are needed for resizing and for the radar.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        try:
-            self.session = onnxruntime.InferenceSession(content, options, providers)
             self.card: Card = json.loads(self.session.get_modelmeta().custom_metadata_map[CARD_KEY])
-        except Exception as error:  # ONNX Runtime's errors share no other base.
-            raise UserError(
-                f"{path}: not a whole model from `gfpp export` ({error!r:.120}). Export it again."
-            ) from None
-        # When CUDA's libraries are missing, ONNX Runtime only warns, and takes the CPU.
-        if device not in (None, "cpu"):
-            if "CUDAExecutionProvider" not in self.session.get_providers():
-                raise UserError(
-                    f"{path}: cannot run on {device}, because ONNX Runtime could not load it. "
-                    "Check the device's number and the CUDA and cuDNN libraries, or use cpu."
-                )
-            self.session.disable_fallback()
+        except (KeyError, ValueError) as error:
+            raise _not_a_model(path, error) from None
 
     def __call__(self, inputs: Arrays) -> Arrays:
         names = [output.name for output in self.session.get_outputs()]

@@ -21,7 +21,7 @@ from gaussianfusion.geometry.pinhole import (
 from gaussianfusion.geometry.poses import CAMERA_AXES, mount_pose
 from gaussianfusion.inference.backends import Backend, OnnxBackend
 from gaussianfusion.inference.detections import range_sources, to_original
-from gaussianfusion.inference.live_radar import LiveRadar
+from gaussianfusion.inference.live_radar import LiveRadar, RadarView
 from gaussianfusion.inference.radar_image import RadarImage
 from gaussianfusion.inference.targets import Target, Viewpoint
 from gaussianfusion.inference.views import (
@@ -33,6 +33,7 @@ from gaussianfusion.inference.views import (
 )
 from gaussianfusion.parallel import one_blas_thread
 from gaussianfusion.radar import deskew
+from gaussianfusion.radar.blob_history import BLOB_COLUMNS, MAX_BLOBS, NO_BLOBS
 from gaussianfusion.radar.turns import MAX_RADAR_AGE
 from gaussianfusion.sensors.camera_pose import pose_in_world
 from gaussianfusion.sensors.navigation import Navigation
@@ -46,6 +47,7 @@ FORWARD = mount_pose([0, 0, 0], [0, 0, 0], CAMERA_AXES)
 class _Prepared(NamedTuple):
     image: np.ndarray
     radar: np.ndarray
+    blobs: np.ndarray
     water_plane: np.ndarray
     lens: Lens
     cam2img: np.ndarray
@@ -161,7 +163,7 @@ class Detector:
     def _prepare(self, view: View) -> _Prepared:
         image, lens = checked_camera(view, self.rig.camera if self.rig else None)
         viewpoint, plane = self._viewpoint(view, lens)
-        radar, age = self._points(view, lens, viewpoint.cam2body)
+        radar, age, blobs = self._points(view, lens, viewpoint.cam2body)
         if view.time is not None:
             viewpoint = replace(viewpoint, radar_time=round(view.time - age, 4))
             aged = self.radar_columns[: self.backend.card["columns_read"]]
@@ -171,6 +173,7 @@ class Detector:
         return _Prepared(
             pinhole_image(image, lens, input_width),
             radar,
+            blobs,
             plane,
             lens,
             pinhole_camera(lens, input_width)[0],
@@ -178,28 +181,29 @@ class Detector:
             _stereo_inputs(view.right, input_width) if card["stereo"] else {},
         )
 
-    def _points(self, view: View, lens: Lens, cam2body: np.ndarray) -> tuple[np.ndarray, float]:
-        """Points (N, `radar_columns`), and the seconds since their turn ended."""
+    def _points(self, view: View, lens: Lens, cam2body: np.ndarray) -> RadarView:
+        """With points (N, `radar_columns`)."""
         names, needed = self.radar_columns, self.radar_columns[: self.backend.card["columns_read"]]
         age = view.radar_age or 0.0
         if view.radar is None or not needed or age > MAX_RADAR_AGE:
-            return np.zeros((0, len(names))), age
+            return RadarView(np.zeros((0, len(names))), age)
         if isinstance(view.radar, RadarImage):
             if needed != deskew.DOPPLER_COLUMNS[: len(needed)]:
                 raise UserError(
                     f"The model was trained on points with {', '.join(needed)}. Give "
                     "those, not an image."
                 )
-            points, age = self._radar.points(view, lens, cam2body, self.navigation)
+            points, age, blobs = self._radar.points(view, lens, cam2body, self.navigation)
             all_known = names == deskew.DOPPLER_COLUMNS[: len(names)]
             points = points[:, : len(names) if all_known else len(needed)]
         else:
             points = _checked_points(view.radar, needed, len(names))
+            blobs = NO_BLOBS if view.blobs is None else _checked_blobs(view.blobs)
         points = np.pad(points, ((0, 0), (0, len(names) - points.shape[1])))
         usable = np.isfinite(points).all(1)
         if "age" in names:
             usable &= points[:, names.index("age")] <= MAX_RADAR_AGE + _SLOWEST_TURN
-        return points[usable], age
+        return RadarView(points[usable], age, blobs)
 
     def _targets(self, found: dict[str, np.ndarray], frame: _Prepared) -> list[Target]:
         found = {name: value[found["scores"] >= self.threshold] for name, value in found.items()}
@@ -225,6 +229,16 @@ def _checked_points(radar: ArrayLike, needed: list[str], columns: int) -> np.nda
     return points
 
 
+def _checked_blobs(blobs: np.ndarray) -> np.ndarray:
+    shaped = np.shape(blobs)[1:] == NO_BLOBS.shape[1:] and len(blobs) <= MAX_BLOBS
+    if not (shaped and np.isfinite(blobs).all()):
+        raise UserError(
+            f"The blobs have the shape {np.shape(blobs)}. Give up to {MAX_BLOBS} finite rows of "
+            f"{', '.join(BLOB_COLUMNS)}."
+        )
+    return blobs
+
+
 def _stereo_inputs(right: RightView | None, width: int) -> dict[str, np.ndarray]:
     if right is None:
         raise UserError("This model needs the right camera too. Give right=RightView(...).")
@@ -248,13 +262,17 @@ def _stack(frames: list[_Prepared]) -> dict[str, np.ndarray]:
     count = max(1, *(len(frame.radar) for frame in frames))
     radar = np.zeros((len(frames), count, frames[0].radar.shape[1]), np.float32)
     mask = np.zeros(radar.shape[:2], bool)
+    most_blobs = max(1, *(len(frame.blobs) for frame in frames))
+    blobs = np.zeros((len(frames), most_blobs, len(BLOB_COLUMNS)), np.float32)
     for row, frame in enumerate(frames):
+        blobs[row, : len(frame.blobs)] = frame.blobs
         images[row, :height, :width] = frame.image
         radar[row, : len(frame.radar)], mask[row, : len(frame.radar)] = frame.radar, True
     return dict(
         image=images,
         radar=radar,
         radar_mask=mask,
+        blobs=blobs,
         cam2img=np.array([frame.cam2img for frame in frames], np.float32),
         water_plane=np.array([frame.water_plane for frame in frames], np.float32),
         image_size=np.array([[width, height]] * len(frames), np.float32),

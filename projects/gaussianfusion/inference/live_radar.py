@@ -1,6 +1,7 @@
 """Live turns to camera-frame points, by the same functions that `convert` calls."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,6 +14,13 @@ from gaussianfusion.geometry.water import tilt_of_plane
 from gaussianfusion.inference.radar_image import NAME, RadarImage, require
 from gaussianfusion.inference.views import View
 from gaussianfusion.radar import deskew
+from gaussianfusion.radar.blob_history import (
+    NO_BLOBS,
+    BlobHistory,
+    TurnBlobs,
+    camera_blobs,
+    turn_blobs,
+)
 from gaussianfusion.radar.extraction import Echoes
 from gaussianfusion.radar.point_files import array_echoes
 from gaussianfusion.radar.turns import MAX_RADAR_AGE, Turn, image_echoes
@@ -31,6 +39,13 @@ class _Known:
     turn: Turn
     echoes: Echoes | None = None
     placed: deskew.WorldTurn | None = None  # once its poses can no longer change
+    blobs: TurnBlobs | None = None  # of a turn that was placed by steady motion
+
+
+class RadarView(NamedTuple):
+    points: np.ndarray  # (N, `DOPPLER_COLUMNS`)
+    age: float  # seconds since their turn ended
+    blobs: np.ndarray = NO_BLOBS  # (M, `BLOB_COLUMNS`), of that turn and those before it
 
 
 class LiveRadar:
@@ -39,14 +54,12 @@ class LiveRadar:
     def __init__(self, rig: Rig | None, method: ExtractionMethod | None) -> None:
         self.rig, self.method = rig, method
         self._known: WeakKeyDictionary[RadarImage, _Known] = WeakKeyDictionary()
+        self._history = BlobHistory()
 
     def points(
         self, view: View, lens: Lens, cam2body: np.ndarray, navigation: Navigation
-    ) -> tuple[np.ndarray, float]:
-        """A view's points (N, `DOPPLER_COLUMNS`), and the seconds since their turn ended.
-
-        There are none if the turn is stale, or if the navigation does not cover it.
-        """
+    ) -> RadarView:
+        """There are no points if the turn is stale, or if the navigation does not cover it."""
         image = view.radar
         assert isinstance(image, RadarImage)
         if image not in self._known:
@@ -61,10 +74,13 @@ class LiveRadar:
                 f"{NAME}: ends {-age:.1f} s after the picture. Put both on one clock, in seconds."
             )
         if age > MAX_RADAR_AGE:
-            return _NO_POINTS, age
+            return RadarView(_NO_POINTS, age)
         if image.speed is not None and image.turn_rate is not None:
             placed, pose = self._by_steady_motion(view, image, known, cam2body, now)
-            return deskew.camera_points(placed, lens, pose), age
+            # Each turn has a world of its own here, so the earlier ones are of no use.
+            known.blobs = known.blobs or turn_blobs(placed)
+            blobs = camera_blobs([known.blobs], lens, pose)
+            return RadarView(deskew.camera_points(placed, lens, pose), age, blobs)
         if self.rig is None or not navigation.fed or image.end_time is None:
             raise UserError(
                 f"{NAME}: the ship's motion through the turn is unknown. Give the turn its "
@@ -73,10 +89,11 @@ class LiveRadar:
             )
         in_world = pose_in_world(self.rig, navigation, now, cam2body)
         if in_world is None or (on_chart := self._by_navigation(image, known, navigation)) is None:
-            return _NO_POINTS, age
+            return RadarView(_NO_POINTS, age)
         if view.water_plane is not None:
             in_world = in_world._replace(water_plane=_known_plane(view.water_plane))
-        return deskew.camera_points(on_chart, lens, in_world), age
+        blobs = camera_blobs(self._history.up_to(on_chart), lens, in_world)
+        return RadarView(deskew.camera_points(on_chart, lens, in_world), age, blobs)
 
     def _by_navigation(
         self, image: RadarImage, known: _Known, navigation: Navigation

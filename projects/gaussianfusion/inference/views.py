@@ -48,6 +48,7 @@ class View:
     radar_age: float | None = None  # seconds from the turn's end to `time`; instead of its end_time
     right: RightView | None = None
     distortion_model: DistortionModel | None = None  # which four numbers of distortion need
+    blobs: np.ndarray | None = None  # (M, 8) of `radar.blob_history`, if the radar is points
 
 
 def checked_camera(view: View | RightView, rig: CameraRig | None) -> tuple[np.ndarray, Lens]:

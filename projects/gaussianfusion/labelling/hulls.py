@@ -1,7 +1,8 @@
 """From a track's near faces to boxes: one size, a yaw, a centre and a velocity.
 
 A sensor sees only the near face. We try a grid of rectangles, keep those that are as wide as the
-2D boxes and whose near face is shaped like the returns, and take the centre behind that face.
+2D boxes and whose near face is shaped like the returns, and take the centre behind that face. For
+an echo, the ranger has said how far behind that is, and how the hull lies.
 """
 
 from typing import NamedTuple
@@ -11,10 +12,14 @@ from scipy.special import softmax
 
 from gaussianfusion.geometry.boxes import wrap_angle
 from gaussianfusion.labelling.linking import nearby
-from gaussianfusion.labelling.sightings import Candidate, Sighting
+from gaussianfusion.labelling.sightings import Candidate, Sighting, chart_matrix
 
 _WINDOW = 5.0  # seconds to each side over which motion is taken as steady
 _MIN_SPEED, _MIN_SPAN = 0.6, 1.5
+_AXIS_WEIGHT = 1.5  # in log likelihood, of the heading that the ranger gives
+_LEAST_RANGE = 0.5  # metres, of a hull's nearest corner
+# The deviation of a place by its source: in metres, and as a share of the range.
+_NOISES = dict(lidar=(0.3, 0.004), radar=(1.0, 0.004), stereo=(1.0, 0.06), waterline=(1.0, 0.1))
 _YAWS = np.arange(36) * np.pi / 36
 
 
@@ -37,6 +42,7 @@ class Hull(NamedTuple):
     velocity: np.ndarray  # (2,), camera x and z over ground; NaN if unknown
     source: str
     confidence: float
+    deviation: float | None = None  # metres of range, if the ranger gave the box
 
 
 def _views(
@@ -56,6 +62,8 @@ def _views(
     )
     # The nearest thing on a rounded hull lies a little inside its rectangle's corner.
     along = chosen.range - near[0] - 0.25 * beam * np.abs(2 * sin * cos)
+    if chosen.behind is not None:
+        along = np.maximum(chosen.range + chosen.behind, _LEAST_RANGE - near[0])
     slopes = corners[:, 1] / (along + corners[:, 0])
     low, high = slopes.min(0), slopes.max(0)
     across = -(low + high) / 2 * along
@@ -68,22 +76,21 @@ def _views(
         misfit = np.minimum(misfit, 0.1 * misfit)
     likelihood = -2 * np.log1p(misfit**2 / 4)
 
-    seen = np.flatnonzero(~np.isnan(chosen.face))
-    if len(seen) > 1:
+    if chosen.source == "radar" and sighting.ranged and sighting.ranged.box_3d is not None:
+        # A yaw of 0 lies across the view and not along it.
+        axis = sighting.ranged.box_3d[6] + np.pi / 2 - sighting.bearing
+        likelihood = likelihood + _AXIS_WEIGHT * np.cos(2 * (aspect - axis))
+    if chosen.face is not None and len(seen := np.flatnonzero(~np.isnan(chosen.face))) > 1:
         column = sighting.width * chosen.range / len(chosen.face)
         beside = ((seen + 0.5 - len(chosen.face) / 2) * column)[:, None, None] - across - near[1]
-        reach = np.maximum(np.abs(beside) - chosen.spread - column / 2, 0)
+        reach = np.maximum(np.abs(beside) - column / 2, 0)
         side = np.where(
             (beside > 0) == (first[1] > second[1]),
             (first - near)[:, None],
             (second - near)[:, None],
         )
         expected = side[0] * np.minimum(reach / np.maximum(np.abs(side[1]), 1e-3), 1)
-        noise = (
-            0.12 * height
-            + 0.2 * expected
-            + (0.1 if chosen.source == "lidar" else 0.5 + 0.1 * chosen.spread)
-        )
+        noise = 0.12 * height + 0.2 * expected + 0.1
         gaps = (chosen.face[seen, None, None] - expected) / noise
         likelihood = likelihood - 0.5 * (np.log1p(gaps**2) + np.log(noise)).sum(0)
     return likelihood, np.stack([along, across], -1)
@@ -105,7 +112,7 @@ def _line(
 
 
 def _noise(sighting: Sighting, chosen: Candidate) -> float:
-    floor, share = dict(lidar=(0.3, 0.004), radar=(1.0, 0.004), waterline=(1.0, 0.1))[chosen.source]
+    floor, share = _NOISES[chosen.source]
     return (floor + share * chosen.range) * (4 if sighting.cut else 1)
 
 
@@ -183,7 +190,9 @@ def fit_track(track: list[Sighting]) -> list[Hull | None]:
             places[closest] if row is not None else None,
         )
         hulls.append(
-            Hull(box, velocity @ s.cam2chart[:, :2], ranged[closest][1].source, confidence)
+            Hull(
+                box, velocity @ chart_matrix(s.frame)[:, :2], ranged[closest][1].source, confidence
+            )
             if box[2] > 0
             else None
         )
@@ -217,6 +226,7 @@ def _box(
         towards = sighting.direction if own is None else chart2cam @ [*own, 1]
         x, z = towards * distance / np.hypot(*towards)
     moving = np.nan_to_num(velocity).any()
-    ahead = chart2cam[:, :2] @ (velocity if moving else [np.cos(course), np.sin(course)])
+    heading = velocity if moving else np.array([np.cos(course), np.sin(course)])
+    ahead = heading @ chart_matrix(sighting.frame)[:, :2]
     y = distance * (sighting.top + sighting.bottom) / 2
     return np.array([x, y, z, *size, wrap_angle(np.arctan2(-ahead[1], ahead[0]))])

@@ -10,21 +10,43 @@ from gaussianfusion.datasets.annotations import Annotation, make_annotation
 from gaussianfusion.datasets.infos import read_radar
 from gaussianfusion.datasets.routes import by_sequence, in_one_world
 from gaussianfusion.datasets.schema import Frame
+from gaussianfusion.inference.ranger_inputs import GUESS_SPREADS
 from gaussianfusion.labelling import choice
 from gaussianfusion.labelling.blobs import Blobs, floating_blobs, unexplained_regions
-from gaussianfusion.labelling.clusters import find_clusters, frame_returns
+from gaussianfusion.labelling.clusters import find_clusters, lidar_returns
+from gaussianfusion.labelling.disparity import add_stereo_candidates
+from gaussianfusion.labelling.echoes import range_by_radar
+from gaussianfusion.labelling.heights import fit_heights, known_height
 from gaussianfusion.labelling.hulls import Hull, fit_track
 from gaussianfusion.labelling.linking import link
 from gaussianfusion.labelling.sightings import Box2D, Sighting, sight
 from gaussianfusion.parallel import map_on_all_cores
 
+_SAME_RANGE = 0.1  # as a share of it
+
 
 def _add_candidates(
     root: Path, frame: Frame, radar: np.ndarray, columns: list[str], sightings: list[Sighting]
 ) -> None:
-    for returns in frame_returns(root, frame, radar, columns) if sightings else ():
+    range_by_radar(sightings, radar, columns, [known_height(s.box.kind) for s in sightings])
+    if sightings and "lidar_path" in frame:
+        returns = lidar_returns(root, frame)
         for sighting in sightings:
             sighting.candidates += find_clusters(sighting, returns)
+    add_stereo_candidates(root, [s for s in sightings if not choice.has_likely_candidate(s)])
+
+
+def _single_hull(sighting: Sighting) -> Hull | None:
+    """The ranger's own box, unless another sensor knows better."""
+    chosen, answer = sighting.chosen, sighting.ranged
+    if chosen and chosen.source in ("radar", "waterline") and answer and answer.box_3d is not None:
+        centre = chosen.range + (chosen.behind or 0)
+        if abs(np.hypot(*answer.box_3d[[0, 2]]) - centre) < _SAME_RANGE * centre:
+            unknown = np.full(2, np.nan)
+            return Hull(
+                answer.box_3d, unknown, chosen.source, answer.confidence, answer.range_deviation
+            )
+    return fit_track([sighting])[0]
 
 
 def lift_frame(
@@ -33,10 +55,10 @@ def lift_frame(
     """One frame as it comes: without tracks, and with heights known only by class name."""
     sightings = sight(frame, boxes)
     _add_candidates(root, frame, radar, columns, sightings)
-    choice.weigh(sightings, choice.KNOWN_HEIGHTS)
+    choice.weigh(sightings, [known_height(s.box.kind) for s in sightings])
     for sighting in sightings:
         choice.choose([sighting])
-    return [(sighting, fit_track([sighting])[0]) for sighting in sightings]
+    return [(sighting, _single_hull(sighting)) for sighting in sightings]
 
 
 def _measure(root: Path, columns: list[str], work: tuple[Frame, list[Sighting]]) -> Blobs:
@@ -68,20 +90,24 @@ def lift(
     blobs = dict(
         zip(
             seen,
-            map_on_all_cores(measure, work, len(frames), "clusters", threads=True),
+            map_on_all_cores(measure, work, len(frames), "ranging", threads=True),
             strict=True,
         )
     )
 
     priors = {
-        kind: choice.fit_heights(
-            [track for track in tracks if track[0].box.kind == kind],
-            choice.KNOWN_HEIGHTS.get(kind.lower(), choice.ANY_HEIGHT),
-        )
+        kind: fit_heights([t for t in tracks if t[0].box.kind == kind], known_height(kind))
         for kind in labels
     }
-    for sightings in seen.values():
-        choice.weigh(sightings, priors)
+    telling = {
+        k for k, p in priors.items() if p != known_height(k) and p.spread <= GUESS_SPREADS[1]
+    }
+    for frame in tqdm(frames, "weighing"):
+        sightings = seen[frame["sample_idx"]]
+        own_priors = [priors[sighting.box.kind] for sighting in sightings]
+        if any(sighting.box.kind in telling for sighting in sightings):
+            range_by_radar(sightings, read_radar(root, frame, len(columns)), columns, own_priors)
+        choice.weigh(sightings, own_priors)
     annotations = []
     for track in tqdm(tracks, "tracks"):
         choice.choose(track)

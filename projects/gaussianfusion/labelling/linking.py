@@ -4,12 +4,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from gaussianfusion.geometry.boxes import wrap_angle
-from gaussianfusion.labelling.sightings import Sighting, chart_matrix
+from gaussianfusion.labelling.sightings import Sighting
 
 MAX_GAP = 3.5
 """Seconds for which a track may go unseen."""
 _GATE = 12.0
-_RATE_WINDOW = 1.6
 
 
 def _cost(track: list[Sighting], new: Sighting) -> float:
@@ -62,7 +61,8 @@ def link(frames: list[list[Sighting]]) -> list[list[Sighting]]:
                 live.append(linked[-1])
     tracks = given | dict(enumerate(linked, max(given, default=-1) + 1))
     for number, track in tracks.items():
-        _add_motion(number, track)
+        for sighting in track:
+            sighting.track = number
     return list(tracks.values())
 
 
@@ -70,21 +70,3 @@ def nearby(times: np.ndarray, time: float, seconds: float, most: int = 12) -> np
     """Indices of at most `most` sorted times, spread evenly within `seconds` of one."""
     first, last = np.searchsorted(times, [time - seconds, time + seconds + 1e-6])
     return np.unique(np.linspace(first, last - 1, min(most, last - first)).round().astype(int))
-
-
-def _add_motion(number: int, track: list[Sighting]) -> None:
-    """How fast the box's bearing and the ship moved just before each frame, when radar swept it."""
-    times, azimuths = np.array([s.time for s in track]), np.unwrap([s.azimuth for s in track])
-    places = np.array([chart_matrix(s.frame)[:, 2] for s in track])
-    for sighting in track:
-        sighting.track = number
-        near = nearby(times, sighting.time - 0.5, _RATE_WINDOW)
-        near = near[[not track[index].cut for index in near]]
-        if "cam2world" in sighting.frame and len(near) > 1 and np.ptp(times[near]) > 0.4:
-            rates = np.polyfit(
-                times[near] - sighting.time, np.column_stack([azimuths, places])[near], 1
-            )[0]
-            sighting.bearing_rate, sighting.ship_velocity = (
-                rates[0],
-                rates[1:] @ sighting.cam2chart[:, :2],
-            )

@@ -1,5 +1,6 @@
 """A 2D box as directions in space: all that the camera knows about an object."""
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from gaussianfusion.datasets.schema import CAMERA, Frame
 from gaussianfusion.geometry.lens import Lens, turn_pixels
 from gaussianfusion.geometry.pinhole import turn_image
+from gaussianfusion.inference.ranger import RangedBox
 
 _EDGE = 0.003  # of the image's width; a box this near a side is cut off by it
 
@@ -46,9 +48,10 @@ class Candidate(NamedTuple):
     range: float  # metres to its near face
     score: float  # log odds against "none of them"
     source: str
-    age: float  # seconds by which it is older than the image
-    face: np.ndarray  # (columns,), metres behind `range` across the box, NaN without a return
-    spread: float  # metres by which the beam widens it to each side
+    age: float = 0.0  # seconds by which it is older than the image
+    # Where the object's centre is. LiDAR gives the face, and the others how far behind it lies.
+    face: np.ndarray | None = None  # (columns,), metres behind `range`; NaN without a return
+    behind: float | None = None  # metres
 
 
 @dataclass
@@ -63,8 +66,7 @@ class Sighting:
     bottom: float
     cut: bool  # by a side of the image
     track: int = -1
-    bearing_rate: float = 0.0  # in the world, radians a second
-    ship_velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))  # camera x and z
+    ranged: RangedBox | None = None  # by this frame alone
     candidates: list[Candidate] = field(default_factory=list)
     chosen: Candidate | None = None
     confidence: float = 0.0
@@ -108,10 +110,18 @@ class Sighting:
             nx * np.sin(self.bearing) + ny * (self.bottom - self._lean) + nz * np.cos(self.bearing)
         )
 
-    @property
+    @functools.cached_property
     def cam2chart(self) -> np.ndarray:
-        """(2, 3): camera (x, z, 1) to north and east. Without a pose the camera faces north."""
-        return chart_matrix(self.frame)
+        """(2, 3): camera (x, z, 1) near the box's ray to north and east.
+
+        Without a pose the camera faces north.
+        """
+        matrix = chart_matrix(self.frame)
+        if "cam2world" in self.frame:
+            # Under a pitched camera, a point's y also counts towards its place.
+            down = np.array(self.frame["cam2world"])[:2, 1]
+            matrix[:, :2] += np.outer(down, self.direction) * (self.top + self.bottom) / 2
+        return matrix
 
     def on_chart(self, distance: float) -> np.ndarray:
         return self.cam2chart @ [*(distance * self.direction), 1]
@@ -125,7 +135,7 @@ class Sighting:
 def chart_matrix(frame: Frame) -> np.ndarray:
     if "cam2world" not in frame:
         return np.array([[0.0, 1, 0], [1, 0, 0]])
-    return np.array(frame["cam2world"])[:2, [0, 2, 3]]
+    return np.array(frame["cam2world"], float)[:2, [0, 2, 3]]
 
 
 def sight(frame: Frame, boxes: list[Box2D]) -> list[Sighting]:

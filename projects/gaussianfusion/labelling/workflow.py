@@ -90,7 +90,8 @@ def label(
             f"{sum(len(frame['ignore_regions']) for frame in fresh)} ignore regions",
             "ranged by "
             + ", ".join(
-                f"{key}: {sources[key]}" for key in ("lidar", "radar", "waterline", "none")
+                f"{key}: {sources[key]}"
+                for key in ("lidar", "radar", "stereo", "waterline", "none")
             ),
             ", ".join(f"{split}: {len(part)}" for split, part in splits.items() if part),
             f"Review {out / REVIEW}. After editing {out / LABELS}, run: "

@@ -3,6 +3,7 @@
 from gaussianfusion.models.associators.bearing import BearingAssociator
 from gaussianfusion.models.associators.fixed import GaussianAssociator, NearestAssociator
 from gaussianfusion.models.associators.lfanet import LFANet
+from gaussianfusion.models.associators.ranger_associator import RangerAssociator
 from gaussianfusion.models.associators.rgpnet import RGPNet
 from gaussianfusion.models.backbone import TimmBackbone
 from gaussianfusion.models.bearing_head import BearingHead
@@ -30,6 +31,7 @@ __all__ = [
     "NearestAssociator",
     "RGPNet",
     "RadarPillar",
+    "RangerAssociator",
     "ResidualFusionHead",
     "StaticFrustum",
     "SumPyramid",

@@ -8,8 +8,10 @@ from mmdet3d.registry import MODELS
 from torch import Tensor, nn
 
 from gaussianfusion.datasets.schema import Metainfo
+from gaussianfusion.models.associators.ranger_associator import shipped_weights
 from gaussianfusion.models.branch import Branch
 from gaussianfusion.models.center_head import CenterNet3DHead, Tensors, velocity_loss
+from gaussianfusion.models.motion_head import MotionHead
 from gaussianfusion.models.rotation import angle_loss, decode_angle
 from gaussianfusion.models.structures import (
     Objects,
@@ -27,6 +29,7 @@ _GROWTH = -0.35, -0.35, 0.35, 0.65
 # The share of the camera's error in depth that is an error in its box's size. It was 0.2 on
 # simulated val and 0.5 on Astyx val.
 _BOX_SHARE = 0.3
+_CAMERA_AXIS_WEIGHT = 0.2  # beside the axis that the blobs give, which is at most 1 long
 _BOX_TAIL = 0.6  # the deviation between boxes of the logarithm of their noise
 
 
@@ -41,6 +44,7 @@ class BearingHead(CenterNet3DHead):
         depth_noise: In training, the camera's log depth is spoilt by this deviation, since it errs
             far more on new frames than on those it has learnt.
         box_noise: Likewise for each edge of the 2D box, as a fraction of the box.
+        motion: Take velocity and yaw from the ranger's `MotionHead`, in frames with whole turns.
     """
 
     growth: Tensor
@@ -51,6 +55,7 @@ class BearingHead(CenterNet3DHead):
         metainfo: Metainfo,
         depth_noise: float = 0.15,
         box_noise: float = 0.05,
+        motion: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(metainfo=metainfo, **kwargs)
@@ -63,6 +68,12 @@ class BearingHead(CenterNet3DHead):
             nn.SiLU(),
             nn.Linear(self.hidden, 3 + 8 + 2),
         )
+        self.motion = None
+        if motion:
+            self.motion = MotionHead()
+            self.motion.load_state_dict(shipped_weights("motion"))
+            # A few labels, and those often lifted, would only spoil what it has learnt.
+            self.motion.requires_grad_(False)
 
     def _growing(self, log_factors: Tensor) -> Tensor:
         """How the edges (B, K, 4) of boxes move, in their own sizes, as they grow by (B, K)."""
@@ -83,6 +94,16 @@ class BearingHead(CenterNet3DHead):
             depths=objects.depths * (alone + shared).exp(),
             boxes=objects.boxes + moves * objects.box_sizes.repeat(1, 1, 2),
             sizes=objects.sizes * (torch.randn_like(objects.sizes) * self.depth_noise / 2).exp(),
+        )
+
+    def _with_motion(self, objects: Objects, scene: Scene, by_radar: Tensor) -> Objects:
+        if self.motion is None:
+            return objects
+        motion = self.motion(objects, scene)
+        alphas = motion.alphas(objects, scene, _CAMERA_AXIS_WEIGHT)
+        return objects._replace(
+            alphas=torch.where(by_radar, alphas, objects.alphas),
+            velocities=torch.where(motion.known[..., None], motion.velocities, objects.velocities),
         )
 
     def refine(
@@ -117,6 +138,7 @@ class BearingHead(CenterNet3DHead):
             depths=found.depths, sizes=sizes, alphas=decode_angle(rotation), velocities=velocity
         )
         if truth is None:
+            objects = self._with_motion(objects, scene, found.valid)
             # What radar finds nearer than the camera thought is also larger than its box.
             nearer = (proposals.depths / found.depths).log().clamp(-0.5, 0.5) * found.valid
             moves = self._growing(_BOX_SHARE * nearer) * objects.box_sizes.repeat(1, 1, 2)
@@ -126,9 +148,9 @@ class BearingHead(CenterNet3DHead):
         labels = truth.objects
         error = (proposals.depths / labels.depths).log().abs()
         return objects, dict(
-            loss_spread=masked_mean(error / spread + spread.log(), truth.has_3d) / 10,
-            loss_fused_size=masked_mean((sizes / labels.sizes).log().abs(), truth.has_3d),
-            loss_fused_rotation=angle_loss(rotation, labels.alphas, truth.has_3d),
+            loss_spread=masked_mean(error / spread + spread.log(), truth.weights) / 10,
+            loss_fused_size=masked_mean((sizes / labels.sizes).log().abs(), truth.weights),
+            loss_fused_rotation=angle_loss(rotation, labels.alphas, truth.weights),
             loss_fused_velocity=velocity_loss(velocity, truth),
             **found.losses,
         )

@@ -142,10 +142,10 @@ class CenterNet3DHead(nn.Module):
         """L1 on depths (B, K), in their logarithm or in metres."""
         wanted = truth.objects.depths
         error = (depths / wanted).log() if self.relative else depths - wanted
-        return masked_mean(error.abs(), truth.has_3d)
+        return masked_mean(error.abs(), truth.weights)
 
     def _primary_losses(self, raw: Tensors, found: Objects, cells: Tensor, truth: Truth) -> Tensors:
-        objects, solid = truth.objects, truth.has_3d
+        objects, solid = truth.objects, truth.weights
         extent = objects.box_sizes / STRIDE
         amodal = objects.centres / STRIDE - cells - raw["amodal"]
         if self.relative:
@@ -168,4 +168,6 @@ class CenterNet3DHead(nn.Module):
 
 def velocity_loss(velocities: Tensor, truth: Truth) -> Tensor:
     """L1 in m/s on (B, K, 2), over the labels that have a velocity."""
-    return masked_mean((velocities - truth.objects.velocities).abs(), truth.has_velocity)
+    return masked_mean(
+        (velocities - truth.objects.velocities).abs(), truth.weights * truth.has_velocity
+    )

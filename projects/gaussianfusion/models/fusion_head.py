@@ -90,7 +90,7 @@ class CenterFusionHead(CenterNet3DHead):
             )
         return objects, dict(
             loss_fused_depth=self.depth_loss(objects.depths, truth),
-            loss_fused_rotation=angle_loss(second["rotation"], truth.objects.alphas, truth.has_3d),
+            loss_fused_rotation=angle_loss(second["rotation"], truth.objects.alphas, truth.weights),
             loss_fused_velocity=velocity_loss(objects.velocities, truth),
             **found.losses,
         )

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from gaussianfusion.geometry.pinhole import PADDING, padded_size
 from gaussianfusion.models.structures import MAX_OBJECTS, Objects, Scene, Truth
+from gaussianfusion.radar.blob_history import NO_BLOBS
 
 
 def pad_rows(rows: list[Tensor], fill: float = 0, limit: int | None = None) -> Tensor:
@@ -37,6 +38,7 @@ def batch_scene(radar: list[Tensor], samples: list[Det3DDataSample]) -> Scene:
         stack([np.array(sample.cam2img)[:3, :3] for sample in samples]),
         stack([sample.get("water_plane", np.zeros(4)) for sample in samples]),
         stack([sample.img_shape[1::-1] for sample in samples]),
+        pad_rows([stack(sample.get("blobs", NO_BLOBS)) for sample in samples]),
     )
 
 
@@ -53,7 +55,7 @@ def batch_truth(samples: list[Det3DDataSample], scene: Scene) -> Truth:
     objects = Objects(
         valid=valid,
         labels=pad(labels),
-        scores=valid.float(),
+        scores=pad([item.confidences for item in solid]),
         boxes=pad([sample.gt_instances.bboxes for sample in samples]),
         centres=centres,
         depths=torch.where(has_3d, boxes[..., 2], 1),

@@ -83,10 +83,10 @@ class ResidualFusionHead(CenterFusionHead):
         if truth is None:
             return objects, dict(radar_ranged=found.valid, frustums=found.frustums)
         errors = (proposals.depths.detach() / truth.objects.depths).log().abs()
-        likelihood = masked_mean(errors / learnt_spreads + learnt_spreads.log(), truth.has_3d)
+        likelihood = masked_mean(errors / learnt_spreads + learnt_spreads.log(), truth.weights)
         return objects, dict(
             loss_spread=_SPREAD_LOSS_WEIGHT * likelihood,
-            loss_fused_rotation=angle_loss(second["rotation"], truth.objects.alphas, truth.has_3d),
+            loss_fused_rotation=angle_loss(second["rotation"], truth.objects.alphas, truth.weights),
             loss_fused_velocity=velocity_loss(objects.velocities, truth),
             **found.losses,
         )
@@ -145,7 +145,7 @@ def _with_lost_echoes(scene: Scene) -> Scene:
 
 
 def _verdict_losses(verdict: Verdict, has_echo: Tensor, sources: Objects, truth: Truth) -> Tensors:
-    scored, wanted = truth.has_3d & has_echo, truth.objects.depths
+    scored, wanted = truth.weights * has_echo, truth.objects.depths
     gains = (sources.depths / wanted).log().abs() - (verdict.depths / wanted).log().abs()
     # Weighed by what is at stake, the choice has the least expected error.
     choice = F.binary_cross_entropy_with_logits(

@@ -23,7 +23,7 @@ def decode_angle(code: Tensor) -> Tensor:
 
 
 def angle_loss(code: Tensor, angles: Tensor, mask: Tensor) -> Tensor:
-    """The loss of codes (B, K, 8) against radians (B, K), over the objects in `mask`."""
+    """The loss of codes (B, K, 8) against radians (B, K), by a mask or weights (B, K)."""
     total = code.new_zeros(())
     for values, centre in zip(code.split(4, -1), _CENTRES):
         target = torch.stack([(angles - centre).sin(), (angles - centre).cos()], -1)
@@ -31,5 +31,5 @@ def angle_loss(code: Tensor, angles: Tensor, mask: Tensor) -> Tensor:
         inside = target[..., 1] > -0.5
         choice = F.cross_entropy(values[..., :2].transpose(1, 2), inside.long(), reduction="none")
         residual = F.smooth_l1_loss(values[..., 2:], target, reduction="none").sum(-1)
-        total = total + masked_mean(choice, mask) + masked_mean(residual, mask & inside)
+        total = total + masked_mean(choice, mask) + masked_mean(residual, mask * inside)
     return total

@@ -22,6 +22,7 @@ class Scene(NamedTuple):
     cam2img: Tensor  # (B, 3, 3)
     water_plane: Tensor  # (B, 4), zeros if unknown
     image_size: Tensor  # (B, 2), width and height without padding
+    blobs: Tensor | None = None  # (B, M, `radar.blob_history.BLOB_COLUMNS`), of the last few turns
 
     @property
     def focal(self) -> Tensor:
@@ -91,6 +92,11 @@ class Truth(NamedTuple):
     has_velocity: Tensor  # (B, K)
     ignored: Tensor  # (B, I, 4), boxes in pixels; padding lies outside the image
 
+    @property
+    def weights(self) -> Tensor:
+        """(B, K), of each label in the 3D losses: its confidence, or 0 if it has no 3D box."""
+        return self.objects.scores * self.has_3d
+
 
 class Association(NamedTuple):
     values: Tensor  # (B, K, C), depth and any other radar columns; finite even where not valid
@@ -109,6 +115,8 @@ def take(values: Tensor, index: Tensor) -> Tensor:
 
 def repeated(batch: Any, times: int) -> Any:
     """A tensor (B, ...), or named tuples of them, as (times B, ...)."""
+    if batch is None:
+        return None
     if isinstance(batch, Tensor):
         return torch.cat([batch] * times)
     return type(batch)(*(repeated(field, times) for field in batch))
@@ -120,9 +128,9 @@ def bounded_exp(x: Tensor) -> Tensor:
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """The mean of `values` (B, K, ...) over the objects in `mask` (B, K); 0 if there are none."""
+    """The mean of `values` (B, K, ...) by a `mask` (B, K) or weights; 0 if all of those are 0."""
     per_object = values.reshape(*mask.shape, -1).mean(-1)
-    return torch.where(mask, per_object, 0).sum() / mask.sum().clamp(min=1)
+    return torch.where(mask > 0, per_object * mask, 0).sum() / mask.sum().clamp(min=1)
 
 
 def masked_max(features: Tensor, mask: Tensor) -> Tensor:

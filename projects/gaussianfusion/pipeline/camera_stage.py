@@ -13,6 +13,7 @@ from gaussianfusion.inference.targets import BEARING_DEVIATION, Target
 from gaussianfusion.pipeline.events import CameraImage
 from gaussianfusion.pipeline.finders import Finder, LoadedFrame, viewpoint_of
 from gaussianfusion.radar import deskew
+from gaussianfusion.radar.blob_history import NO_BLOBS, BlobHistory, camera_blobs
 from gaussianfusion.radar.turns import MAX_RADAR_AGE
 from gaussianfusion.sensors.camera_pose import CameraPose
 from gaussianfusion.sensors.rig import Rig
@@ -29,7 +30,12 @@ class Look(NamedTuple):
 
 
 def look(
-    find: Finder, rig: Rig, picture: CameraImage, pose: CameraPose, turn: deskew.WorldTurn | None
+    find: Finder,
+    rig: Rig,
+    picture: CameraImage,
+    pose: CameraPose,
+    turn: deskew.WorldTurn | None,
+    history: BlobHistory,
 ) -> Look:
     camera = rig.require_camera()
     lens, time = camera.lens, picture.time
@@ -46,10 +52,12 @@ def look(
     if pose.water_plane is not None:
         frame["water_plane"] = pose.water_plane.tolist()
     points = np.zeros((0, len(deskew.DOPPLER_COLUMNS)), np.float32)
+    blobs = NO_BLOBS
     if turn and time - turn.end <= MAX_RADAR_AGE:
         points = deskew.camera_points(turn, lens, pose).astype(np.float32)
+        blobs = camera_blobs(history.up_to(turn), lens, pose)
         frame["radar_time"] = turn.end
-    targets = find(LoadedFrame(frame, picture.image, points, None))
+    targets = find(LoadedFrame(frame, picture.image, points, None, blobs))
     place, heading = pose.cam2world[:2, 3], viewpoint_of(frame).heading
     unranged = [(_bearing(t, time, place, heading, lens), t) for t in targets if t.north is None]
     # Targets state their covariance, so the estimate of noise is not used.

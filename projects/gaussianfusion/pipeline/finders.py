@@ -15,6 +15,7 @@ from gaussianfusion.inference.targets import Target, Viewpoint
 from gaussianfusion.inference.views import RightView, View
 from gaussianfusion.labelling.lift import lift_frame
 from gaussianfusion.labelling.sightings import BoxDetector, detect_upright
+from gaussianfusion.radar.blob_history import NO_BLOBS
 from gaussianfusion.radar.deskew import DOPPLER_COLUMNS
 
 
@@ -23,6 +24,7 @@ class LoadedFrame(NamedTuple):
     image: np.ndarray
     radar: np.ndarray
     right: RightView | None
+    blobs: np.ndarray = NO_BLOBS
 
 
 Finder = Callable[[LoadedFrame], list[Target]]
@@ -59,6 +61,7 @@ def by_model(detector: Detector, root: Path, columns: list[str]) -> Finder:
             time=frame["timestamp"],
             radar_age=radar_age(frame),
             right=loaded.right,
+            blobs=loaded.blobs,
         )
         return detector.batch([view])[0]
 
@@ -76,7 +79,12 @@ def by_lift(detector: BoxDetector, root: Path, columns: list[str], upright: bool
             if hull:
                 targets.append(
                     viewpoint.target(
-                        box.kind, box.score, list(box.bbox), hull.box.tolist(), hull.source
+                        box.kind,
+                        box.score,
+                        list(box.bbox),
+                        hull.box.tolist(),
+                        hull.source,
+                        hull.deviation,
                     )
                 )
             else:

@@ -13,6 +13,7 @@ from gaussianfusion.pipeline.camera_stage import look
 from gaussianfusion.pipeline.events import AisEvent, CameraImage, Event, SweptTurn
 from gaussianfusion.pipeline.finders import Finder
 from gaussianfusion.pipeline.run_lines import own_ship_fields, seen_from, track_fields
+from gaussianfusion.radar.blob_history import BlobHistory
 from gaussianfusion.radar.deskew import WorldTurn, place_turn
 from gaussianfusion.radar.plot_finding import find_plots
 from gaussianfusion.sensors.ais import AisReport
@@ -58,6 +59,7 @@ class Lookout:
         self.ship = reckoning.ShipState()
         self.outlines: WorldTurn | None = None
         self.reach: float | None = None
+        self._history = BlobHistory()
         self._points: WorldTurn | None = None
         self._radar = PlotFeeder(tracker)
         self._reports: dict[int, AisReport] = {}
@@ -107,6 +109,7 @@ class Lookout:
         if np.hypot(*faster) > _SAME_SPEED:
             self.tracker.add_sensor_velocity(faster)
         self._radar.move(change)
+        self._history = BlobHistory()
         self.outlines = self._points = None
 
     def _add_turn(self, event: SweptTurn) -> None:
@@ -120,7 +123,8 @@ class Lookout:
         if event.points is not None:
             self._points = place_turn(event.points, turn, mount, passage, origin)
         self.reach, antenna = turn.range, transform(self.ship.level_pose, mount[:3, 3])[:2]
-        plots = find_plots(self.outlines, antenna, event.cell, turn.sweep.end - turn.sweep.start)
+        period = turn.sweep.end - turn.sweep.start
+        plots = find_plots(self.outlines, antenna, event.cell, period, self.rig.radar.beam_width)
         self._radar.add_turn(plots, event.time, antenna, turn.range)
 
     def _add_picture(self, picture: CameraImage) -> None:
@@ -136,7 +140,7 @@ class Lookout:
         if pose is None:
             cam2world = self.ship.level_pose @ self.rig.require_camera().cam2body
             pose = CameraPose(picture.time, cam2world, self.rig.water_depth, self.ship.origin)
-        seen = look(self.find, self.rig, picture, pose, self._points)
+        seen = look(self.find, self.rig, picture, pose, self._points, self._history)
         unexplained = set(map(id, self.tracker.add(seen.scan)))
         self._unranged = [target for bearing, target in seen.unranged if id(bearing) in unexplained]
 

@@ -12,6 +12,7 @@ from gaussianfusion.datasets import label_sets
 from gaussianfusion.datasets.infos import read_frame_image, read_infos, read_radar, stereo_frames
 from gaussianfusion.datasets.routes import spaced
 from gaussianfusion.datasets.schema import CAMERA, RIGHT_CAMERA, Frame
+from gaussianfusion.datasets.turn_files import read_blobs
 from gaussianfusion.errors import UserError
 from gaussianfusion.files import atomic_text
 from gaussianfusion.geometry.lens import Lens
@@ -23,6 +24,7 @@ from gaussianfusion.outputs.target_lines import format_line
 from gaussianfusion.outputs.video_writer import open_video
 from gaussianfusion.parallel import prefetched
 from gaussianfusion.pipeline.finders import LoadedFrame, by_lift, by_model, radar_age, viewpoint_of
+from gaussianfusion.radar.blob_history import NO_BLOBS
 from gaussianfusion.radar.turns import MAX_RADAR_AGE
 from gaussianfusion.visualization.overlay import DETECTION, PICTURE_WIDTH, Mark, draw_scene
 
@@ -36,15 +38,16 @@ def _stream(root: Path, frames: list[Frame], columns: int, stereo: bool) -> Iter
     """Frames that can be read, each decoded while the one before it is in the network."""
 
     def load(frame: Frame) -> LoadedFrame | None:
-        image, radar = None, np.zeros((0, columns), np.float32)
+        image, radar, blobs = None, np.zeros((0, columns), np.float32), NO_BLOBS
         try:
             right = _right_view(root, frame) if stereo else None
             image = read_frame_image(root, frame)
             if radar_age(frame) <= MAX_RADAR_AGE:
                 radar = read_radar(root, frame, columns)
+                blobs = read_blobs(root, frame)
         except UserError as error:
             tqdm.write(f"{'Frame' if image is None else 'Radar'} skipped. {error}", sys.stderr)
-        return None if image is None else LoadedFrame(frame, image, radar, right)
+        return None if image is None else LoadedFrame(frame, image, radar, right, blobs)
 
     return filter(None, tqdm(prefetched(load, frames, 1), "predicting", len(frames), unit="frame"))
 
@@ -92,7 +95,7 @@ def predict(
     )
     stereo = isinstance(model, Detector) and model.backend.card["stereo"]
     frames = stereo_frames(root, frames) if stereo else frames
-    done = count = 0
+    done = count = unranged = 0
     with ExitStack() as stack:
         file = stack.enter_context(atomic_text(out))
         add_picture = video and stack.enter_context(
@@ -113,11 +116,14 @@ def predict(
             if add_picture:
                 add_picture(_picture(loaded, targets, metainfo["radar_range"]))
             done, count = done + 1, count + len(targets)
+            unranged += sum(target.range is None for target in targets)
         if not done:
             raise UserError(
                 f"{root}: none of its images could be read. Restore them, or convert again."
             )
     summary = f"{count} targets in {done} frames; {len(frames) - done} frames skipped"
+    if not isinstance(model, Detector):
+        summary += f"; {unranged} boxes could not be ranged"
     if stale := sum(radar_age(frame) > MAX_RADAR_AGE for frame in frames):
         summary += f"; in {stale}, radar older than {MAX_RADAR_AGE:g} s was not used"
     return summary

@@ -85,6 +85,7 @@ def run_recording(
         TrackAlarms(limits),
     )
     announce, picture, pictures, read = _Announcer(start), None, 0, 0
+    unranged = 0
     with ExitStack() as stack:
         writer = stack.enter_context(open_destinations(destinations))
         rate = float(np.clip(1 / max(interval, 1e-3), 1, 60))
@@ -96,6 +97,7 @@ def run_recording(
             if line is None:
                 continue
             announce(line)
+            unranged += len(line["unranged"])
             writer.write(line, lookout.ship.velocity)
             picture = event.image if isinstance(event, events.CameraImage) else picture
             # The video goes on through a sensor's silence, since its alarm is to be seen.
@@ -107,7 +109,8 @@ def run_recording(
         if not read:
             raise UserError(f"{recording.name}: none of its files could be read. Copy them again.")
     alarms = ", ".join(f"{count} {kind}" for kind, count in announce.counts.items())
-    return f"{writer.confirmed} confirmed tracks; alarms: {alarms or 'none'}"
+    summary = f"{writer.confirmed} confirmed tracks; alarms: {alarms or 'none'}"
+    return f"{summary}; {unranged} boxes could not be ranged" if unranged else summary
 
 
 def _draw(lookout: Lookout, line: Line, picture: np.ndarray | None) -> np.ndarray:

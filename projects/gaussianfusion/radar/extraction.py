@@ -109,7 +109,8 @@ def outline_echoes(image: np.ndarray, metres_per_pixel: float, blind: float) -> 
     """
     mask = _foreground(image, blind / metres_per_pixel)
     edges, owners = _contours(mask)
-    wholes, rings = [], []
+    wholes: list[int] = []
+    rings: list[int] = []
     for index in np.unique(owners).tolist():
         if thick := thick_parts(mask, edges[index], metres_per_pixel):
             edges += thick

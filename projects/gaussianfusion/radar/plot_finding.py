@@ -13,10 +13,11 @@ from gaussianfusion.radar.extraction import BODY, Echoes, blob_extents
 from gaussianfusion.radar.seam import joined_at_seam
 from gaussianfusion.radar.side_lobes import on_a_ring
 from gaussianfusion.radar.thick_parts import LONGEST_SHIP
+from gaussianfusion.sensors.rig import USUAL_BEAM_WIDTH
 
 MAX_PLOTS = 2000
 """Of one turn. A picture with more is mostly clutter, and its smallest echoes are dropped."""
-_USUAL_BEAM, _BEAM_LIMITS = np.radians(2.0), np.radians([0.5, 8.0])
+_BEAM_LIMITS = np.radians([0.5, 8.0])
 _BEAM_CELLS = 100  # From this range, in cells, an echo's width tells the beam's.
 _BEAM_ECHOES = 8  # With fewer, the usual echo may be a long ship.
 SIDE_LOBES = 2.5  # A strong echo is this many beams wide.
@@ -55,15 +56,18 @@ def clustered(echoes: Echoes) -> Echoes:
     return echoes._replace(blobs=blobs, widths=widths[blobs], depths=depths[blobs])
 
 
-def find_plots(turn: WorldTurn, antenna: np.ndarray, cell: float, period: float) -> Plots:
+def find_plots(
+    turn: WorldTurn, antenna: np.ndarray, cell: float, period: float, beam_width: float | None
+) -> Plots:
     """From the outlines of a turn's echoes.
 
     Args:
         antenna: (2,), metres north and east.
         cell: The metres of a pixel, or of a range bin.
         period: The seconds that the turn took.
+        beam_width: The rig's, in degrees. It is used if the echoes are too few to tell it.
     """
-    beam = _beam_width(turn.echoes, cell)
+    beam = _echo_width(turn.echoes, cell, beam_width)
     echoes = joined_at_seam(turn, cell, period)
     _, first, blobs, counts = np.unique(echoes.blobs, True, True, True)
 
@@ -107,10 +111,10 @@ def find_plots(turn: WorldTurn, antenna: np.ndarray, cell: float, period: float)
     )
 
 
-def _beam_width(echoes: Echoes, cell: float) -> float:
+def _echo_width(echoes: Echoes, cell: float, beam_width: float | None) -> float:
     first = np.unique(echoes.blobs, return_index=True)[1]
     ranges, widths = echoes.ranges[first], echoes.widths[first]
     far = ranges > _BEAM_CELLS * cell
     if far.sum() < _BEAM_ECHOES:
-        return float(_USUAL_BEAM)
+        return float(np.radians(beam_width or USUAL_BEAM_WIDTH))
     return float(np.clip(np.median(widths[far] / ranges[far]), *_BEAM_LIMITS))

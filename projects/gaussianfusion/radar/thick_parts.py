@@ -58,7 +58,8 @@ def _covered(echo: np.ndarray, radii: np.ndarray, least: float) -> np.ndarray:
 
 def is_ring(outline: np.ndarray, parts: list[np.ndarray], size: int) -> bool:
     """Whether an echo is only its thick parts and their side lobes, in a top view of this size."""
-    ranges = pixel_polar(*outline[:, 0].T, size)[0]
-    thick_ranges = pixel_polar(*np.concatenate(parts)[:, 0].T, size)[0]
+    ranges, thick_ranges = (
+        pixel_polar(edge[:, 0, 0], edge[:, 0, 1], size)[0] for edge in (outline, np.vstack(parts))
+    )
     beside = (ranges >= thick_ranges.min() - 1) & (ranges <= thick_ranges.max() + 1)
     return len(parts) == 1 and bool(beside.mean() >= _RING_SHARE)

@@ -21,6 +21,8 @@ from gaussianfusion.geometry.lens import Lens
 from gaussianfusion.geometry.poses import CAMERA_AXES, UP_AXES, mount_pose, pose_matrix
 from gaussianfusion.validation import Distortion, Intrinsics, Pixels, Positive, validate
 
+USUAL_BEAM_WIDTH = 2.0
+"""Degrees, for a radar whose own is neither stated nor told by its echoes."""
 BLIND_RANGE = 10.0
 """Metres. Nearer echoes are the ship's own."""
 MIN_RADAR_RANGE, MAX_RADAR_RANGE = 25.0, 200_000.0
@@ -128,6 +130,7 @@ class RadarRig(Mount):
     range: Annotated[float, Field(gt=0, le=MAX_RADAR_RANGE)] | None = None  # metres
     orientation: Orientation = "head-up"
     period: Positive | None = None  # seconds that a turn takes
+    beam_width: Annotated[float, Field(gt=0, le=30)] | None = None  # degrees, horizontally
     delay: FiniteFloat = 0  # seconds by which its timestamps are late
     rotation: Direction = "clockwise"  # of the antenna
     start_bearing: FiniteFloat | None = None  # where a turn starts, from the bow or from north

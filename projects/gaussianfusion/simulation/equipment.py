@@ -46,6 +46,9 @@ class Scanner(NamedTuple):
     beam: float = 1.4  # degrees, the full width at half power
     range: float = RADAR_RANGE  # metres
     noise: float = 0.0  # grey levels, the mean of the receiver's
+    gain: float = 1.0  # times the usual power
+    saturation: float = 6.0  # decibels above the threshold, at which an echo is white
+    pulse: float = 0.8  # range bins, the deviation by which an echo is spread along the beam
 
 
 class Failure(NamedTuple):

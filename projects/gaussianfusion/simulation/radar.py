@@ -11,7 +11,6 @@ from gaussianfusion.simulation import equipment
 from gaussianfusion.simulation.harbour import Body, Harbour, direction
 
 _SPOKES, _BINS = 2048, equipment.RADAR_PIXELS // 2
-_SATURATION_DB = 6.0  # above the threshold, which is a power of 1
 _GHOST_CHANCE = 0.15
 
 
@@ -131,7 +130,7 @@ def sweep(
         if body.size[0] > 8 and seen.ranges.min() < 400 and rng.uniform() < _GHOST_CHANCE:
             groups.append(_Returns(seen.spokes, seen.ranges + seen.ranges.min(), 0.1 * seen.powers))
     spokes, ranges, powers = map(np.concatenate, zip(*groups))
-    powers = powers * _fade(ranges)
+    powers = scanner.gain * powers * _fade(ranges)  # The threshold is a power of 1.
     for body, seen in bodies:
         shaded = np.zeros(_SPOKES, bool)
         turned = (seen.spokes - seen.spokes[0] + _SPOKES // 2) % _SPOKES - _SPOKES // 2
@@ -145,9 +144,11 @@ def sweep(
     )
     np.add.at(polar, (spokes[bins < _BINS], bins[bins < _BINS]), powers[bins < _BINS])
     spread = cv2.GaussianBlur(
-        polar, (0, 0), sigmaX=0.8, sigmaY=scanner.beam / 2.355 / 360 * _SPOKES
+        polar, (0, 0), sigmaX=scanner.pulse, sigmaY=scanner.beam / 2.355 / 360 * _SPOKES
     )
-    levels = cv2.convertScaleAbs(cv2.log(np.maximum(spread, 1)), alpha=15 * 4.343 / _SATURATION_DB)
+    levels = cv2.convertScaleAbs(
+        cv2.log(np.maximum(spread, 1)), alpha=15 * 4.343 / scanner.saturation
+    )
     levels = np.minimum(levels, 15) * np.uint8(17)
     if scanner.noise:
         noise = rng.rayleigh(scanner.noise / np.sqrt(np.pi / 2), levels.shape)

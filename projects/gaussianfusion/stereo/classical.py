@@ -6,9 +6,9 @@ from mmdet3d.structures import Det3DDataSample
 
 from gaussianfusion.geometry.boxes import move_boxes
 from gaussianfusion.geometry.poses import transform
+from gaussianfusion.geometry.stereo_pairs import reconstruct
 from gaussianfusion.geometry.water import water_frame
 from gaussianfusion.stereo.common import StereoDetector, host_pairs
-from gaussianfusion.stereo.matching import reconstruct
 from gaussianfusion.stereo.occupancy import grid_boxes, occupancy
 
 

@@ -11,7 +11,7 @@ from mmengine.logging import print_log
 from mmengine.structures import InstanceData
 
 from gaussianfusion.errors import UserError
-from gaussianfusion.stereo.matching import Pair
+from gaussianfusion.geometry.stereo_pairs import Pair
 from gaussianfusion.stereo.segmenter import load_segmenter
 from gaussianfusion.stereo.surface import estimate_surface
 

@@ -16,12 +16,12 @@ from gaussianfusion.data.samples import centred_boxes
 from gaussianfusion.geometry.boxes import move_boxes
 from gaussianfusion.geometry.pinhole import PADDING, padded_size
 from gaussianfusion.geometry.poses import pose_matrix
+from gaussianfusion.geometry.stereo_pairs import reconstruct, scaled
 from gaussianfusion.geometry.water import water_frame
 from gaussianfusion.models.preprocessor import FusionPreprocessor, pad_rows
 from gaussianfusion.stereo import surface, volume
 from gaussianfusion.stereo.common import StereoDetector, host_pairs, recorded_plane
 from gaussianfusion.stereo.layers import Conv3d, Hourglass, Residual, StereoFeatures, layer
-from gaussianfusion.stereo.matching import reconstruct, scaled
 from gaussianfusion.stereo.top_head import TopHead
 
 _PAPER_WEIGHTS = {"depth": 0.3, "focal": 0.1, "box": 1, "centreness": 1}

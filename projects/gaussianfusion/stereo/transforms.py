@@ -23,8 +23,8 @@ from gaussianfusion.geometry.camera import in_view
 from gaussianfusion.geometry.lens import Lens
 from gaussianfusion.geometry.pinhole import pinhole_camera, pinhole_image
 from gaussianfusion.geometry.poses import transform
+from gaussianfusion.geometry.stereo_pairs import check_baseline
 from gaussianfusion.sensors.lidar import read_lidar
-from gaussianfusion.stereo.matching import check_baseline
 
 
 @TRANSFORMS.register_module()

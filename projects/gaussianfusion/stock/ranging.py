@@ -125,7 +125,9 @@ class RadarRanging(Base3DDetector):
         scene = _scene(inputs["points"] * _DRAWS, samples * _DRAWS)
         ones = [np.ones(len(rows)) for rows in labels]
         proposals = _objects([_spoilt(rows, self.depth_noise) for rows in labels], ones, scene)
-        wanted = _objects(labels, ones, scene)
+        trust = [s.gt_instances_3d.get("confidences") for s in samples] * _DRAWS
+        weights = [one if t is None else t.cpu().numpy() for t, one in zip(trust, ones)]
+        wanted = _objects(labels, weights, scene)
         known = wanted.valid & proposals.valid
         truth = Truth(wanted, known, known, wanted.boxes[:, :0])
         spread = torch.full_like(wanted.depths, _SPREAD)

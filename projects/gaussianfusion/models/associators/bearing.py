@@ -13,6 +13,7 @@ from gaussianfusion.models.associators.competition import Company
 from gaussianfusion.models.associators.levelling import Leveller
 from gaussianfusion.models.associators.mixture import Mixture, surprise
 from gaussianfusion.models.associators.profile import (
+    BINS,
     feature_count,
     range_profile,
     waterline_dip,
@@ -32,6 +33,7 @@ class Ranging(NamedTuple):
     losses: dict[str, Tensor]
     mixture: Mixture
     echo: Tensor  # (B, K, width), features of the chosen echo and its shape; 0 without one
+    faces: Tensor  # (B, K, bins), the depth of the near face of each hypothesis but "no echo"
 
     def deviations(self, objects: Objects, scene: Scene) -> Tensor:
         """Metres of range (B, K). `NORMAL_QUANTILE` of them to each side hold `COVERAGE`."""
@@ -65,6 +67,8 @@ class BearingAssociator(nn.Module):
         level: Correct that plane, or find one, from the other objects that radar has ranged.
         compete: Let objects on one bearing compete for echoes.
         columns: Further radar columns to average in each bin, such as `radial_speed`.
+        bins: Of the range profile. More of them reach farther from the camera's guess.
+        top_speed: In m/s, of a boat whose old echo is looked for beside its box.
     """
 
     knows_water: Tensor
@@ -77,6 +81,8 @@ class BearingAssociator(nn.Module):
         level: bool = True,
         compete: bool = True,
         columns: Sequence[str] = (),
+        bins: int = BINS,
+        top_speed: float = 0.0,
     ) -> None:
         super().__init__()
         names = metainfo["radar_columns"]
@@ -84,6 +90,7 @@ class BearingAssociator(nn.Module):
         self.columns = dict(zip(wanted, column_indices(wanted, names)))
         self.last_column = max(self.columns.values(), default=2)
         self.width, self.waterline = width, waterline
+        self.bins, self.top_speed = bins, top_speed
         # A plane would only mislead weights that were trained without any.
         self.register_buffer("knows_water", torch.tensor(False))
         self.camera = small_net(_OBJECT_FEATURES, width, 2)
@@ -129,7 +136,7 @@ class BearingAssociator(nn.Module):
         seen = objects.depths[..., None] * bounded_exp(shift)
         camera = Mixture(0 * shift, seen, seen * bounded_exp(log_spread - 2))
         objects = objects._replace(depths=seen.detach()[..., 0])
-        profile = range_profile(objects, company, scene, self.columns)
+        profile = range_profile(objects, company, scene, self.columns, self.bins, self.top_speed)
         # An echo is a hull's near face. The centre lies at most about a hull's length behind it.
         across, up = (objects.box_sizes.clamp(min=1) / scene.focal).chunk(2, -1)
         hulls = torch.maximum(across, 3 * up).clamp(max=0.5) * profile.depths + 1
@@ -195,4 +202,5 @@ class BearingAssociator(nn.Module):
             guesses = [surprise(look.camera, truth) for look in (alone, together)]
             losses["loss_camera_range"] = torch.stack(guesses).mean()
             losses["loss_glance"] = surprise(glance, truth) / 3
-        return Ranging(final.depths.gather(-1, chosen)[..., 0], by_radar, losses, final, echo)
+        depths = final.depths.gather(-1, chosen)[..., 0]
+        return Ranging(depths, by_radar, losses, final, echo, alone.profile.depths)

@@ -101,7 +101,7 @@ class LFANet(FrustumAssociator):
         if truth is not None:
             wanted = truth.objects.depths
             error = depths - wanted if self.thesis else (depths / wanted).log()
-            losses["loss_lfa"] = masked_mean(error.abs(), truth.has_3d & members.mask.any(-1))
+            losses["loss_lfa"] = masked_mean(error.abs(), truth.weights * members.mask.any(-1))
         if self.clamp:
             held = depths.clamp(
                 frustums.depth - frustums.tolerance, frustums.depth + frustums.tolerance
@@ -122,4 +122,4 @@ class LFANet(FrustumAssociator):
         if truth is None:
             return values, {}
         errors = (depths - truth.objects.depths).abs() / frustums.tolerance
-        return values, dict(loss_lfa=masked_mean(errors, truth.has_3d & members.mask.any(-1)))
+        return values, dict(loss_lfa=masked_mean(errors, truth.weights * members.mask.any(-1)))

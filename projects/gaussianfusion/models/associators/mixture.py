@@ -32,14 +32,18 @@ class Mixture(NamedTuple):
         below = (weights.gather(-1, order).cumsum(-1) < 0.5).sum(-1, keepdim=True)
         return order.gather(-1, below.clamp(max=order.shape[-1] - 1))
 
+    def mass_within(self, depths: Tensor, widths: Tensor) -> Tensor:
+        """The probability (B, K, 1) of lying within `widths` (B, K, 1) of `depths` (B, K)."""
+        gaps = depths[..., None] - self.depths
+        ends = torch.stack([gaps + widths, gaps - widths]) / self.scales
+        below = ends.sign() * (1 - (-ends.abs()).exp()) / 2
+        return (self.log_weights.exp() * (below[0] - below[1])).sum(-1, keepdim=True)
+
     def half_width(self, depths: Tensor) -> Tensor:
         """Metres (B, K) to each side of `depths` that hold `COVERAGE` of the mass, by bisection."""
-        weights, gaps = self.log_weights.exp(), depths[..., None] - self.depths
         width, factor = depths[..., None] * 0.1, 16.0
         for _ in range(9):
-            ends = torch.stack([gaps + width, gaps - width]) / self.scales
-            below = ends.sign() * (1 - (-ends.abs()).exp()) / 2
-            enough = (weights * (below[0] - below[1])).sum(-1, keepdim=True) > COVERAGE
+            enough = self.mass_within(depths, width) > COVERAGE
             width, factor = torch.where(enough, width / factor, width * factor), factor**0.5
         return width[..., 0]
 
@@ -47,4 +51,4 @@ class Mixture(NamedTuple):
 def surprise(mixture: Mixture, truth: Truth) -> Tensor:
     """The mean negative log-likelihood of the labels' log depths."""
     wanted = truth.objects.depths
-    return -masked_mean(mixture.log_density(wanted) + wanted.log(), truth.has_3d)
+    return -masked_mean(mixture.log_density(wanted) + wanted.log(), truth.weights)

@@ -75,7 +75,7 @@ class RGPNet(FrustumAssociator):
             return values, {}
         labels = truth.objects
         goal = frustums.normalise(labels.box_centres[..., :1], labels.depths[..., None])
-        scored = truth.has_3d & members.mask.any(-1) & (goal[:, :, 0].abs() <= 1).all(-1)
+        scored = truth.weights * (members.mask.any(-1) & (goal[:, :, 0].abs() <= 1).all(-1))
         distance, _ = mahalanobis(self._units(goal, frustums) - mean[:, :, None], *spread)
         likelihood = masked_mean(0.5 * (log_determinant + distance[..., 0]), scored)
         error = masked_mean((values[..., 0] - labels.depths).abs() / frustums.tolerance, scored)
