@@ -65,6 +65,17 @@ def test_errors_and_bands_by_hand():
     assert {key: metrics[key] for key in expected} == pytest.approx(expected)
 
 
+def test_a_small_box_that_is_a_little_off_counts_at_the_loose_overlap():
+    labels = [box(0, 50), box(20, 50), box(40, 50, bbox=[40, 0, 32, 10])]
+    # The overlaps are 6/14, 4/16 and 1.
+    found = [box(4, 50, score=0.3), box(26, 50, score=0.2), dict(labels[2], score=0.9)]
+    metrics = evaluate(truth_of(labels), found).metrics
+    assert (metrics["AP50"], metrics["AP30"]) == pytest.approx((34 / 101, 67 / 101))
+    assert metrics["by_width"]["0-16"] == dict(labels=2, recall=0.5, recall_at_F1=0)
+    assert metrics["by_width"]["32-64"] == dict(labels=1, recall=1, recall_at_F1=1)
+    assert metrics["by_width"]["128+"] == dict(labels=0, recall=None, recall_at_F1=None)
+
+
 def test_no_matches_scores_worst():
     for results in ([], [box(50, 50, score=0.9)]):
         metrics = evaluate(truth_of([box(0, 50)]), results).metrics

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from gaussianfusion.labelling.sightings import BoxDetector
 
 T = TypeVar("T")
+DETECTOR_HELP = "a 2D detector: a name such as facebook/detr-resnet-50, or a YOLO model.onnx"
+CLASSES_HELP = "default: all, but of COCO's classes only boat"
 
 
 class Printout(NamedTuple):
@@ -128,10 +130,10 @@ def add_box_options(parser: argparse.ArgumentParser, required: bool) -> None:
     add(
         "--detector",
         metavar="NAME",
-        help="on the Hugging Face hub, such as facebook/detr-resnet-50",
+        help=DETECTOR_HELP,
     )
     add = parser.add_argument
-    add("--classes", nargs="+", default=(), metavar="NAME", help="default: all; a detector's: boat")
+    add("--classes", nargs="+", default=(), metavar="NAME", help=CLASSES_HELP)
     add("--sequence", metavar="NAME", help="the one that the boxes are of, or to detect in")
     add("--threshold", type=positive, default=0.5, help="the detector's least score (default: 0.5)")
     add("--every", type=float, default=1.0, metavar="S", help="between its frames (default: 1)")
@@ -171,13 +173,17 @@ def add_track_outputs(parser: argparse.ArgumentParser) -> argparse._ArgumentGrou
 
 
 def load_detector(
-    args: argparse.Namespace, model: str, checkpoint: Path | None = None
+    args: argparse.Namespace, model: str, checkpoint: Path | None = None, store: Path | None = None
 ) -> "Detector | BoxDetector":
-    """The 2D detector that `--detector` names, or else the trained model."""
-    if args.detector:
-        from gaussianfusion.labelling.pretrained import PretrainedDetector
+    """The 2D detector that `--detector` names, or else the trained model.
 
-        return PretrainedDetector(args.detector, args.classes, args.threshold or 0.5, args.device)
+    The 2D detector keeps its boxes in the folder `store`.
+    """
+    if args.detector:
+        from gaussianfusion.labelling.box_detectors import StoringDetector, open_detector
+
+        settings = args.detector, args.classes, args.threshold or 0.5, args.device
+        return StoringDetector(store, *settings) if store else open_detector(*settings)
     from gaussianfusion.inference.detector import Detector
 
     return Detector(model, checkpoint, args.device, args.threshold)

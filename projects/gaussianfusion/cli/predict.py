@@ -11,10 +11,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("config", metavar="MODEL", nargs="?", help="a checkpoint, a model.onnx, or a config")
     add("checkpoint", metavar="CHECKPOINT", nargs="?", type=Path, help="if MODEL is a config")
-    add(
-        "--detector", metavar="NAME", help="instead: a 2D detector, such as facebook/detr-resnet-50"
-    )
-    add("--classes", nargs="+", default=["boat"], metavar="NAME", help="of it (default: boat)")
+    add("--detector", metavar="NAME", help=f"instead, {options.DETECTOR_HELP}")
+    add("--classes", nargs="+", default=(), metavar="NAME", help=options.CLASSES_HELP)
     add("--data", type=Path, default=Path("data/pohang"), metavar="DIR")
     add("--split", help="default: every frame")
     add("--out", type=Path, required=True, metavar="targets.jsonl")
@@ -35,6 +33,6 @@ def run(args: argparse.Namespace) -> str:
     from gaussianfusion.pipeline.prediction import predict
 
     list_splits(args.data)
-    model = options.load_detector(args, args.config, args.checkpoint)
+    model = options.load_detector(args, args.config, args.checkpoint, args.data)
     every = float(bool(args.detector)) if args.every is None else args.every
     return predict(model, args.data, args.out, args.split, every, args.video, upright=True)

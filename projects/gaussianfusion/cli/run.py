@@ -11,10 +11,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("rig", type=Path, metavar="RIG", help="a folder with a rig.json, or a Pohang sequence")
     add("model", metavar="MODEL", nargs="?", help="a checkpoint or a model.onnx, for the camera")
-    add(
-        "--detector", metavar="NAME", help="instead: a 2D detector, such as facebook/detr-resnet-50"
-    )
-    add("--classes", nargs="+", default=["boat"], metavar="NAME", help="of it (default: boat)")
+    add("--detector", metavar="NAME", help=f"instead, {options.DETECTOR_HELP}")
+    add("--classes", nargs="+", default=(), metavar="NAME", help=options.CLASSES_HELP)
     add("--threshold", type=options.positive, help="default: the model's best; a detector's 0.5")
     add("--every", type=float, metavar="S", help="between frames (default: 0; with a detector 1)")
     add("--device", help="default: a GPU if there is one")

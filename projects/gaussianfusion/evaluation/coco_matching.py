@@ -11,6 +11,9 @@ from pycocotools.cocoeval import COCOeval
 from gaussianfusion.datasets.annotations import Annotation, Benchmark
 from gaussianfusion.evaluation.box_errors import Boxes
 
+LOOSE_IOU = 0.3
+"""A box of a few pixels falls below an IoU of 0.5 when it is one pixel off."""
+
 
 class Matches(NamedTuple):
     """The fate of d detections under each of t thresholds."""
@@ -40,10 +43,11 @@ def to_coco(truth: Benchmark, annotations: list[Annotation]) -> COCO:
 
 def match_by_overlap(
     truth: Benchmark, labels: list[Annotation], results: list[Annotation]
-) -> Matches:
-    """COCO's matching at IoU 0.50, 0.55, ... 0.95, for each image's 100 best of a class.
+) -> tuple[Matches, Matches]:
+    """COCO's matching at IoU 0.50, 0.55, ... 0.95, and at `LOOSE_IOU`.
 
-    `labels` are the annotations of `truth` that are not ignore regions, which serve every class.
+    It takes each image's 100 best of a class. `labels` are the annotations of `truth` that are not
+    ignore regions, which serve every class.
     """
     regions: list[Annotation] = [
         {**region, "category_id": category["id"]}
@@ -54,13 +58,15 @@ def match_by_overlap(
     with contextlib.redirect_stdout(io.StringIO()):
         coco = COCOeval(to_coco(truth, labels + regions), to_coco(truth, results), "bbox")
         coco.params.areaRng, coco.params.areaRngLbl = [[0, np.inf]], ["all"]
+        coco.params.iouThrs = np.append(coco.params.iouThrs, LOOSE_IOU)
         coco.evaluate()
     shape = len(coco.params.iouThrs), len(results)
     matched, ignored = np.full(shape, -1), np.ones(shape, bool)
     for image in filter(None, coco.evalImgs):
         index = np.array(image["dtIds"], int) - 1
         matched[:, index], ignored[:, index] = image["dtMatches"] - 1, image["dtIgnore"]
-    return Matches(np.where(ignored, -1, matched), ignored)
+    matched = np.where(ignored, -1, matched)
+    return Matches(matched[:-1], ignored[:-1]), Matches(matched[-1:], ignored[-1:])
 
 
 def _groups(boxes: Boxes) -> dict[tuple, np.ndarray]:

@@ -20,6 +20,7 @@ from gaussianfusion.inference.detections import range_sources, to_original
 _LOGGED = (
     "mAP",
     "AP50",
+    "AP30",
     "AP_distance",
     "BEV_mAP",
     "recall",

@@ -19,6 +19,7 @@ _TERMINAL_ROWS = "AP50", "recall", "ATE", "ASE", "AOE", "AVE", "NDS"
 _ROWS = {
     "mAP": "2D average precision, IoU 0.50 to 0.95",
     "AP50": "2D average precision, IoU 0.50",
+    "AP30": "2D average precision, IoU 0.30, which is fairer to small boxes",
     "AP_distance": "Average precision by distance on the water",
     "BEV_mAP": "The stereo paper's: by distances of 0.5 to 10 m, from 24 to 248 m ahead",
     "NDS": "The thesis's score",
@@ -101,6 +102,7 @@ def write_report(
     bands = [
         [name, *(metrics[f"{key}_{band}"] for key in keys)] for band, name in zip(BANDS, names)
     ]
+    by_width = [[name, *row.values()] for name, row in metrics["by_width"].items()]
     charts = [
         plots.curve(RECALLS, evaluation.precision, "Recall", "Precision at IoU 0.5"),
         plots.curve(THRESHOLDS, evaluation.f1, "Score threshold", "F1"),
@@ -116,6 +118,11 @@ def write_report(
                 "Metrics", table=[["Metric", "Value", "95% interval", "Meaning"], *overall]
             ),
             page.Section("By depth", table=[["Band", *keys], *bands]),
+            page.Section(
+                "By the box's width",
+                "Labels found at IoU 0.3: at any score, and at the threshold of the best F1.",
+                [["Pixels", "labels", "recall", "recall_at_F1"], *by_width],
+            ),
             *_source_sections(metrics),
             page.Section("Curves", charts=[page.chart(figure) for figure in charts]),
             page.Section(

@@ -19,7 +19,8 @@ BANDS = ("near", "mid", "far")
 THRESHOLDS = np.arange(1, 100) / 100
 RANGE_FRACTIONS = np.array([0.025, 0.05, 0.1, 0.2])
 MIN_TOLERANCE = 1.0
-_WITH_INTERVALS = ("mAP", "AP50", "AP_distance", "NDS", "recall", *ERRORS)
+WIDTH_BANDS = 16, 32, 64, 128  # pixels of the original image
+_WITH_INTERVALS = ("mAP", "AP50", "AP30", "AP_distance", "NDS", "recall", *ERRORS)
 
 
 def nds(values: Mapping[str, Any], protocol: Protocol = THESIS_PROTOCOL) -> np.ndarray:
@@ -77,7 +78,7 @@ def evaluate(truth: Benchmark, results: list[Annotation], resamples: int = 500) 
             )
         return resampling.mean_of_known([np.array(curve) for curve in curves])
 
-    overlap = match_by_overlap(truth, annotations, results)
+    overlap, loose = match_by_overlap(truth, annotations, results)
     curves = precision(overlap, np.ones(len(blocks), bool))
     ranged = ~np.isnan(labels.ranges)
     # A detection of something whose place is unknown cannot be called wrong.
@@ -85,6 +86,7 @@ def evaluate(truth: Benchmark, results: list[Annotation], resamples: int = 500) 
     draws = dict(
         mAP=curves.mean((0, 2)),
         AP50=curves[0].mean(1),
+        AP30=precision(loose, np.ones(len(blocks), bool))[0].mean(1),
         AP_distance=precision(_on_the_water(labels, found, excused), ranged).mean((0, 2)),
     )
 
@@ -116,6 +118,8 @@ def evaluate(truth: Benchmark, results: list[Annotation], resamples: int = 500) 
     scalars.update(best, ATE_median=np.median(known) if len(known) else np.nan)
     metrics: dict[str, Any] = {k: None if np.isnan(v) else float(v) for k, v in scalars.items()}
     metrics.update(counts)
+    widths = np.array([item["bbox"][2] for item in annotations], float)
+    metrics["by_width"] = _by_width(widths, loose.labels[0], found.scores >= best["F1_threshold"])
     edges = [0, *protocol["range_bands"], np.inf]
     metrics.update(top_view_metrics(labels, found, excused, dict(zip(BANDS, pairwise(edges)))))
     sources = np.array([item.get("range_source", "given") for item in annotations], str)
@@ -134,6 +138,18 @@ def evaluate(truth: Benchmark, results: list[Annotation], resamples: int = 500) 
         overlap.ignored[0],
         errors,
     )
+
+
+def _by_width(widths: np.ndarray, matches: np.ndarray, shown: np.ndarray) -> dict[str, Any]:
+    """Recall by the labels' `widths` (n,) in pixels: of all detections, and of those `shown`."""
+    numbers, table = np.arange(len(widths)), {}
+    found = dict(recall=np.isin(numbers, matches), recall_at_F1=np.isin(numbers, matches[shown]))
+    for low, high in pairwise([0, *WIDTH_BANDS, np.inf]):
+        chosen = (widths >= low) & (widths < high)
+        row = {k: float(v[chosen].mean()) if chosen.any() else None for k, v in found.items()}
+        name = f"{low}-{high}" if np.isfinite(high) else f"{low}+"
+        table[name] = dict(labels=int(chosen.sum()), **row)
+    return table
 
 
 def _by_source(sources: np.ndarray, per_label: dict[str, np.ndarray]) -> dict[str, Any]:

@@ -35,14 +35,8 @@ class Backend(Protocol):
         """docs/on-board.md lists the inputs and outputs, which are those of the ONNX graph."""
 
 
-def _not_a_model(path: Path, error: Exception) -> UserError:
-    return UserError(
-        f"{path}: not a whole model from `gfpp export` ({error!r:.120}). Export it again."
-    )
-
-
-def onnx_session(path: Path, device: str | None, threads: int = 0) -> Any:
-    """An `InferenceSession`. With 0 `threads` it takes all cores."""
+def onnx_session(path: Path, device: str | None, remedy: str, threads: int = 0) -> Any:
+    """An `InferenceSession`, on all cores for 0 `threads`. `remedy` is for a damaged file."""
     import onnxruntime
 
     content, providers = read_bytes(path), [("CPUExecutionProvider", dict[str, str]())]
@@ -59,7 +53,7 @@ def onnx_session(path: Path, device: str | None, threads: int = 0) -> Any:
     try:
         session = onnxruntime.InferenceSession(content, options, providers)
     except Exception as error:  # ONNX Runtime's errors share no other base.
-        raise _not_a_model(path, error) from None
+        raise UserError(f"{path}: not a whole model ({error!r:.120}). {remedy}") from None
     # When CUDA's libraries are missing, ONNX Runtime only warns, and takes the CPU.
     if device not in (None, "cpu"):
         if "CUDAExecutionProvider" not in session.get_providers():
@@ -73,11 +67,14 @@ def onnx_session(path: Path, device: str | None, threads: int = 0) -> Any:
 
 class OnnxBackend:
     def __init__(self, path: Path, device: str | None = None) -> None:
-        self.session = onnx_session(path, device)
+        self.session = onnx_session(path, device, "Export it again with `gfpp export`.")
         try:
             self.card: Card = json.loads(self.session.get_modelmeta().custom_metadata_map[CARD_KEY])
-        except (KeyError, ValueError) as error:
-            raise _not_a_model(path, error) from None
+        except (KeyError, ValueError):
+            raise UserError(
+                f"{path}: not a whole model from `gfpp export`. Export it again, or give it as "
+                "--detector if it is from Ultralytics."
+            ) from None
 
     def __call__(self, inputs: Arrays) -> Arrays:
         names = [output.name for output in self.session.get_outputs()]

@@ -68,7 +68,8 @@ class Ranger:
 
     def __init__(self, folder: str | Path = SHIPPED) -> None:
         # It is so small that threads would cost more than they give.
-        self._session = onnx_session(Path(folder) / GRAPH_FILE, "cpu", threads=1)
+        remedy = "Make it again with `gfpp train-ranger`."
+        self._session = onnx_session(Path(folder) / GRAPH_FILE, "cpu", remedy, threads=1)
 
     def __call__(
         self,

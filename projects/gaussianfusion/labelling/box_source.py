@@ -1,6 +1,5 @@
-"""2D boxes for a converted folder, from files or from a pretrained detector."""
+"""2D boxes for a converted folder, from files or from a detector."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +10,10 @@ from gaussianfusion.datasets.infos import read_frame_image
 from gaussianfusion.datasets.routes import spaced
 from gaussianfusion.datasets.schema import CAMERA, Frame
 from gaussianfusion.errors import UserError
-from gaussianfusion.files import read_json, write_json
 from gaussianfusion.geometry.lens import Lens
+from gaussianfusion.labelling.box_detectors import StoringDetector
 from gaussianfusion.labelling.box_files import read_boxes
-from gaussianfusion.labelling.pretrained import PretrainedDetector
 from gaussianfusion.labelling.sightings import IGNORE, Box2D, detect_upright
-
-_DETECTIONS = ".detections"
 
 
 @dataclass(frozen=True)
@@ -52,16 +48,11 @@ class BoxSource:
         """Each frame's boxes are kept on disk, so that a run that is stopped goes on from there."""
         if not frames:
             raise UserError(f"{root}: no sequence {self.sequence!r}. Check its name.")
-        settings = str(self.detector), self.classes or ("boat",), self.threshold
-        detector, found = None, {}
+        detector, found = (
+            StoringDetector(cache, str(self.detector), self.classes, self.threshold),
+            {},
+        )
         for frame in tqdm(spaced(frames, self.every), "detecting", unit="frame"):
-            camera = frame["images"][CAMERA]
-            image, lens = (root / camera["img_path"]).resolve(), Lens.of(camera)
-            facts = settings, image, image.stat().st_mtime_ns, lens.quarter_turns
-            key = hashlib.sha256(repr(facts).encode()).hexdigest()
-            path = cache / _DETECTIONS / f"{key}.json"
-            if not path.exists():
-                detector = detector or PretrainedDetector(*settings)
-                write_json(path, detect_upright(detector, read_frame_image(root, frame), lens))
-            found[frame["sample_idx"]] = [Box2D(*row) for row in read_json(path)]
+            image, lens = read_frame_image(root, frame), Lens.of(frame["images"][CAMERA])
+            found[frame["sample_idx"]] = detect_upright(detector, image, lens)
         return found

@@ -6,8 +6,8 @@ import numpy as np
 
 from gaussianfusion.devices import find_device
 from gaussianfusion.errors import UserError
-from gaussianfusion.geometry.boxes import box_area, clip_boxes
-from gaussianfusion.labelling.sightings import Box2D
+from gaussianfusion.geometry.boxes import clip_boxes
+from gaussianfusion.labelling.sightings import Box2D, check_classes, distinct_boxes
 
 
 class PretrainedDetector:
@@ -41,14 +41,11 @@ class PretrainedDetector:
             ) from None
         self.model = model.to(find_device(device)).eval()
         self.names: dict[int, str] = model.config.id2label
-        if unknown := set(classes) - set(self.names.values()):
-            known = ", ".join(sorted(set(self.names.values()) - {"N/A"}))
-            raise UserError(f"{name}: has no class {min(unknown)!r}. Choose among: {known}.")
+        check_classes(name, classes, list(self.names.values()))
         self.classes, self.threshold = classes, threshold
 
     def __call__(self, image: np.ndarray) -> list[Box2D]:
         import torch
-        from torchvision.ops import nms
 
         inputs = self.processor(images=np.ascontiguousarray(image[..., ::-1]), return_tensors="pt")
         with torch.inference_mode():
@@ -58,12 +55,5 @@ class PretrainedDetector:
         )
         boxes = clip_boxes(found["boxes"].cpu().numpy(), *image.shape[1::-1])
         kinds = [self.names[label] for label in found["labels"].tolist()]
-        wanted = torch.tensor([kind in self.classes for kind in kinds], dtype=torch.bool)
-        scores = found["scores"].cpu() * wanted
-        # One vehicle is often both a car and a truck.
-        kept = [
-            i
-            for i in nms(found["boxes"].cpu(), scores, 0.6).tolist()
-            if wanted[i] and box_area(boxes[i])
-        ]
-        return [Box2D(tuple(boxes[i].tolist()), kinds[i], -1, scores[i].item()) for i in kept]
+        wanted = np.array([kind in self.classes for kind in kinds], bool)
+        return distinct_boxes(boxes, kinds, found["scores"].cpu().numpy() * wanted)

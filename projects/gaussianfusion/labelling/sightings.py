@@ -1,17 +1,21 @@
 """A 2D box as directions in space: all that the camera knows about an object."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from gaussianfusion.datasets.schema import CAMERA, Frame
+from gaussianfusion.errors import UserError
+from gaussianfusion.geometry.boxes import box_area
 from gaussianfusion.geometry.lens import Lens, turn_pixels
 from gaussianfusion.geometry.pinhole import turn_image
 from gaussianfusion.inference.ranger import RangedBox
 
+_SAME_OBJECT = 0.6  # the IoU from which two boxes are of one object
 _EDGE = 0.003  # of the image's width; a box this near a side is cut off by it
 
 
@@ -30,6 +34,23 @@ FrameBoxes = Iterator[tuple[Frame | None, list[Box2D]]]
 
 BoxDetector = Callable[[np.ndarray], list[Box2D]]
 """Any 2D detector: from a BGR image (H, W, 3) to boxes in its pixels."""
+
+
+def check_classes(detector: object, classes: Sequence[str], known: Sequence[str]) -> None:
+    if unknown := set(classes) - set(known):
+        choices = ", ".join(sorted(set(known) - {"N/A"}))
+        raise UserError(f"{detector}: has no class {min(unknown)!r}. Choose among: {choices}.")
+
+
+def distinct_boxes(boxes: np.ndarray, kinds: Sequence[str], scores: np.ndarray) -> list[Box2D]:
+    """One of the `boxes` (n, 4) for each object, best first. A van is often a car and a truck."""
+    sized = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+    kept = cv2.dnn.NMSBoxes(sized.tolist(), scores.tolist(), 0, _SAME_OBJECT)
+    return [
+        Box2D(tuple(boxes[index].tolist()), kinds[index], -1, float(scores[index]))
+        for index in kept
+        if box_area(boxes[index])
+    ]
 
 
 def detect_upright(detector: BoxDetector, image: np.ndarray, lens: Lens) -> list[Box2D]:

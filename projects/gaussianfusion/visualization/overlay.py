@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,17 +13,24 @@ from numpy.typing import ArrayLike
 from gaussianfusion.datasets.annotations import Annotation, box_2d, box_3d
 from gaussianfusion.datasets.infos import read_frame_image, read_radar
 from gaussianfusion.datasets.schema import CAMERA, Frame, Metainfo
-from gaussianfusion.geometry.boxes import box_corners, visible_edges
+from gaussianfusion.geometry.boxes import box_corners, box_overlap, visible_edges
 from gaussianfusion.geometry.camera import project
 from gaussianfusion.geometry.lens import Lens, turn_pixels
 from gaussianfusion.geometry.pinhole import turn_image
+from gaussianfusion.visualization.captions import place_captions
+from gaussianfusion.visualization.close_ups import TILE_HEIGHT, TILE_WIDTH, windows
 
-LEGEND = "Green: labels. Orange: detections. Cyan: radar. Violet: frustums. Grey: ignored."
+LEGEND = (
+    "Green: labels. Orange: detections. Cyan: radar. Violet: frustums. Grey: ignored. "
+    "Small objects are magnified below, each with its column x in the image."
+)
 Colour = tuple[int, int, int]
 LABEL, DETECTION, RADAR = (80, 230, 80), (0, 150, 255), (255, 230, 0)
 _FRUSTUM, GREY, GRID, WATER = (220, 110, 170), (170, 170, 170), (85, 70, 60), (42, 30, 22)
 VIEW_WIDTH, _MIN_HEIGHT, _TOP_WIDTH = 1024, 400, 460
 _LENS_REACH = 1.4  # times the slope of the view's side; a lens model does not hold beyond
+_FONT, _FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.4
+_LEAST_3D_PIXELS = 24
 PICTURE_WIDTH = VIEW_WIDTH + _TOP_WIDTH
 
 
@@ -50,13 +58,37 @@ def draw_dots(canvas: np.ndarray, pixels: np.ndarray, colour: Colour = RADAR) ->
 def draw_text(canvas: np.ndarray, text: str, x: float, y: float, colour: Colour) -> None:
     for ink, thickness in (((0, 0, 0), 3), (colour, 1)):
         place = int(x), int(y)
-        cv2.putText(canvas, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.4, ink, thickness, cv2.LINE_AA)
+        cv2.putText(canvas, text, place, _FONT, _FONT_SCALE, ink, thickness, cv2.LINE_AA)
 
 
 def ring_step(reach: float) -> float:
     """Round metres between range rings, of which there are then three or more."""
     decade = 10 ** math.floor(math.log10(reach / 3))
     return decade * max(m for m in (1, 2, 5) if m * decade <= reach / 3)
+
+
+def _upright_boxes(marks: list[Mark], lens: Lens) -> np.ndarray:
+    """(n, 4), in the pixels of the original image stood upright."""
+    corners = np.reshape([mark.bbox for mark in marks], (-1, 2)).astype(float)
+    corners = turn_pixels(corners, lens.width, lens.height, lens.quarter_turns)
+    return np.sort(corners.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+
+
+def _draw_box(canvas: np.ndarray, box: np.ndarray, colour: Colour) -> None:
+    draw_lines(canvas, box[[[0, 1], [2, 1], [2, 3], [0, 3]]][None], colour, closed=True)
+
+
+def _draw_captions(canvas: np.ndarray, boxes: np.ndarray, marks: list[Mark]) -> None:
+    """A line leads from each caption to its box. One that has no room is left out."""
+    sizes = [cv2.getTextSize(m.text, _FONT, _FONT_SCALE, 1)[0] if m.text else (0, 0) for m in marks]
+    below = np.array([mark.colour == LABEL for mark in marks])
+    places = place_captions(boxes, np.reshape(sizes, (-1, 2)), below, canvas.shape[1::-1])
+    written = [entry for entry in zip(marks, boxes, places) if entry[2] is not None]
+    for mark, box, place in written:
+        rows = (place[3], box[1]) if place[3] <= box[1] else (place[1], box[3])
+        draw_lines(canvas, [[[box[::2].mean(), row] for row in rows]], mark.colour)
+    for mark, _, place in written:
+        draw_text(canvas, mark.text, place[0], place[3], mark.colour)
 
 
 def camera_view(
@@ -77,15 +109,34 @@ def camera_view(
         return places * scale
 
     draw_dots(canvas, pixels(radar))
-    for mark in marks:
-        corners = np.reshape(mark.bbox, (2, 2))
-        corners = turn_pixels(corners, lens.width, lens.height, lens.quarter_turns)
-        (x1, y1), (x2, y2) = np.sort(corners, axis=0) * scale
-        draw_lines(canvas, [[[x1, y1], [x2, y1], [x2, y2], [x1, y2]]], mark.colour, closed=True)
-        if mark.box is not None:
+    boxes = _upright_boxes(marks, lens) * scale
+    for mark, box in zip(marks, boxes):
+        _draw_box(canvas, box, mark.colour)
+        # The edges of a small 3D box would hide its object.
+        if mark.box is not None and max(box[2:] - box[:2]) > _LEAST_3D_PIXELS:
             draw_lines(canvas, pixels(visible_edges(box_corners(mark.box, plane)[0])), mark.colour)
-        draw_text(canvas, mark.text, x1, y2 + 12 if mark.colour == LABEL else y1 - 4, mark.colour)
+    _draw_captions(canvas, boxes, marks)
     return canvas
+
+
+def close_up_row(image: np.ndarray, lens: Lens, marks: list[Mark]) -> np.ndarray:
+    """As many of the small marks as fit beside one another, magnified. It has no rows for none."""
+    image, boxes = turn_image(image, lens.quarter_turns), _upright_boxes(marks, lens)
+    scale, size = VIEW_WIDTH / lens.upright.width, (lens.upright.width, lens.upright.height)
+    chosen = list(islice(windows(boxes, scale, size), PICTURE_WIDTH // TILE_WIDTH))
+    row = np.full((TILE_HEIGHT if chosen else 0, PICTURE_WIDTH, 3), WATER, np.uint8)
+    for number, window in enumerate(sorted(chosen, key=lambda window: window[0])):
+        zoom = TILE_WIDTH / (window[2] - window[0])
+        matrix = zoom * np.array([[1, 0, -window[0]], [0, 1, -window[1]]])
+        tile = cv2.warpAffine(image, matrix, (TILE_WIDTH, TILE_HEIGHT), flags=cv2.INTER_CUBIC)
+        seen = np.flatnonzero(box_overlap(boxes, window[None]))
+        within = zoom * (boxes[seen] - np.tile(window[:2], 2))
+        for index, box in zip(seen, within):
+            _draw_box(tile, box, marks[index].colour)
+        _draw_captions(tile, within, [marks[index] for index in seen])
+        draw_text(tile, f"x {window[::2].mean():.0f}", 3, TILE_HEIGHT - 4, GREY)
+        row[2:, number * TILE_WIDTH + 2 : (number + 1) * TILE_WIDTH] = tile[2:, 2:]
+    return row
 
 
 def top_view(
@@ -169,7 +220,9 @@ def draw_frame(
     reach = min(1.2 * max(*ranges, 20) if ranges else np.inf, 1.2 * metainfo["radar_range"])
     radar = read_radar(root, frame, len(metainfo["radar_columns"]))
     image, lens = read_frame_image(root, frame), Lens.of(frame["images"][CAMERA])
-    return draw_scene(image, lens, radar, drawn, frame.get("water_plane"), reach)
+    scene = draw_scene(image, lens, radar, drawn, frame.get("water_plane"), reach)
+    objects = [mark for mark in drawn if mark.colour != GREY]
+    return np.vstack([scene, close_up_row(image, lens, objects)])
 
 
 def picture_name(frame: Frame) -> str:
