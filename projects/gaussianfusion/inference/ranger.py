@@ -82,6 +82,7 @@ class Ranger:
         depth_spreads: ArrayLike = 0.2,
         columns: Sequence[str] = COLUMNS,
         earlier_turns: Sequence[ArrayLike] = (),
+        blobs: np.ndarray | None = None,
     ) -> list[RangedBox]:
         """One answer for each box.
 
@@ -96,6 +97,7 @@ class Ranger:
             columns: The names of the radar's columns.
             earlier_turns: The points of up to three turns before, newest first. Like `radar`, they
                 are in this picture's camera frame, and their `age` counts up to this picture.
+            blobs: (m, `BLOB_COLUMNS`), of this and the earlier turns, in place of `earlier_turns`.
         """
         boxes = np.array(boxes, float)
         if not boxes.size:
@@ -118,7 +120,8 @@ class Ranger:
             spreads=np.where(guessed, np.clip(depth_spreads, *GUESS_SPREADS), UNKNOWN_SPREAD),
         )
         points, size = turns[0], np.array([upright.width, upright.height])
-        blobs = np.pad(blobs_of_points(turns), ((0, 1), (0, 0)))  # The graph needs a row.
+        blobs = blobs_of_points(turns) if blobs is None else blobs
+        blobs = np.pad(blobs, ((0, 1), (0, 0)))  # The graph needs a row.
         of_frame = dict(cam2img=cam2img, water_plane=plane, image_size=size, blobs=blobs)
         found = self._run(of_boxes, points, of_frame)
         unechoed = np.where(guessed, "camera", "waterline" if plane.any() else "none")

@@ -8,6 +8,7 @@ from gaussianfusion.inference.ranger import Echo, shipped_ranger
 from gaussianfusion.inference.ranger_inputs import GUESS_SPREADS
 from gaussianfusion.labelling.heights import HeightPrior
 from gaussianfusion.labelling.sightings import Candidate, Sighting
+from gaussianfusion.radar.blob_history import NO_BLOBS
 
 _SAME_OBJECT = 0.05  # in log range, within which two echoes are parts of one object
 _LEAST_DOUBT = 0.01  # the chance that is left for "none of them"
@@ -32,11 +33,15 @@ def _candidates(echoes: list[Echo]) -> list[Candidate]:
 
 
 def range_by_radar(
-    sightings: list[Sighting], radar: np.ndarray, columns: list[str], priors: list[HeightPrior]
+    sightings: list[Sighting],
+    radar: np.ndarray,
+    columns: list[str],
+    priors: list[HeightPrior],
+    blobs: np.ndarray = NO_BLOBS,
 ) -> None:
     """Set the ranger's answer for each of a frame's sightings, and replace its radar candidates.
 
-    `priors` has one for each sighting.
+    `priors` has one for each sighting. The last turns' `blobs` give the answers a velocity.
     """
     if not sightings:
         return
@@ -54,6 +59,7 @@ def range_by_radar(
         depths,
         [np.hypot(prior.spread, _BOX_SPREAD) for prior in priors],
         columns,
+        blobs=blobs if len(blobs) else None,
     )
     for sighting, answer in zip(sightings, answers):
         others = [candidate for candidate in sighting.candidates if candidate.source != "radar"]

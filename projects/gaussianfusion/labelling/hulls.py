@@ -13,13 +13,10 @@ from scipy.special import softmax
 from gaussianfusion.geometry.boxes import wrap_angle
 from gaussianfusion.labelling.linking import nearby
 from gaussianfusion.labelling.sightings import Candidate, Sighting, chart_matrix
+from gaussianfusion.labelling.track_motion import WINDOW, TrackMotion
 
-_WINDOW = 5.0  # seconds to each side over which motion is taken as steady
-_MIN_SPEED, _MIN_SPAN = 0.6, 1.5
 _AXIS_WEIGHT = 1.5  # in log likelihood, of the heading that the ranger gives
 _LEAST_RANGE = 0.5  # metres, of a hull's nearest corner
-# The deviation of a place by its source: in metres, and as a share of the range.
-_NOISES = dict(lidar=(0.3, 0.004), radar=(1.0, 0.004), stereo=(1.0, 0.06), waterline=(1.0, 0.1))
 _YAWS = np.arange(36) * np.pi / 36
 
 
@@ -96,26 +93,6 @@ def _views(
     return likelihood, np.stack([along, across], -1)
 
 
-def _line(
-    times: np.ndarray, places: np.ndarray, noises: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """A robust steady course through places (n, 2): its start, velocity and deviation."""
-    design = np.column_stack([np.ones(len(times)), times])
-    gaps = np.hypot(*(places - np.median(places, 0)).T)
-    robust = 1 / (1 + (gaps / (noises + 8 * np.abs(times - np.median(times)) + 8)) ** 4)
-    for _ in range(5):
-        weights = robust / noises**2
-        normal = design.T @ (design * weights[:, None]) + np.diag([1e-12, 1 / 25])
-        fit = np.linalg.solve(normal, design.T @ (places * weights[:, None]))
-        robust = 1 / (1 + (np.hypot(*(places - design @ fit).T) / (2.5 * noises)) ** 4)
-    return fit[0], fit[1], float(np.sqrt(np.linalg.inv(normal)[1, 1]))
-
-
-def _noise(sighting: Sighting, chosen: Candidate) -> float:
-    floor, share = _NOISES[chosen.source]
-    return (floor + share * chosen.range) * (4 if sighting.cut else 1)
-
-
 def fit_track(track: list[Sighting]) -> list[Hull | None]:
     """A hull for each sighting that has a range, or that lies between two that do."""
     ranged = [(s, s.chosen) for s in track if s.chosen]
@@ -128,10 +105,10 @@ def fit_track(track: list[Sighting]) -> list[Hull | None]:
     ranged = [pair for pair, kept in zip(ranged, agree) if kept]
     height = float(np.median(heights[agree]))
     times = np.array([s.time for s, _ in ranged])
-    noises = np.array([_noise(*pair) for pair in ranged])
+    motion = TrackMotion(ranged)
 
     faces = np.array([s.on_chart(c.range) for s, c in ranged])
-    velocities = [_velocity(s, times, faces, noises) for s, _ in ranged]
+    velocities = [motion.velocity(s, faces) for s, _ in ranged]
     # Bring each range from the time of its echo to that of the image.
     for index, ((s, c), velocity) in enumerate(zip(ranged, velocities)):
         outward = np.nan_to_num(velocity) @ s.cam2chart[:, :2] @ s.direction
@@ -155,7 +132,7 @@ def fit_track(track: list[Sighting]) -> list[Hull | None]:
     centres, courses = [], []
     for s, c in ranged:
         own, offsets = _views(s, c, height, _YAWS)
-        around = [evidence[i] for i in sample if abs(times[i] - s.time) <= _WINDOW] or [own]
+        around = [evidence[i] for i in sample if abs(times[i] - s.time) <= WINDOW] or [own]
         joint = sum(around) * min(1.0, 3 / len(around))
         chances = (
             shapes[:, None] * softmax(joint, 1)
@@ -171,15 +148,14 @@ def fit_track(track: list[Sighting]) -> list[Hull | None]:
     hulls: list[Hull | None] = []
     places, own_index = np.array(centres), {id(s): index for index, (s, _) in enumerate(ranged)}
     for s in track:
-        near, row = nearby(times, s.time, _WINDOW), own_index.get(id(s))
+        near, row = nearby(times, s.time, WINDOW), own_index.get(id(s))
         posed = "cam2world" in s.frame and len(near) > 2
         if row is None and not (posed and times[near[0]] - 1.5 < s.time < times[near[-1]] + 1.5):
             hulls.append(None)
             continue
         closest = int(np.abs(times - s.time).argmin()) if row is None else row
-        place, velocity = places[closest], _velocity(s, times, places, noises)
-        if posed:
-            place = _line(times[near] - s.time, places[near], noises[near])[0]
+        velocity = motion.velocity(s, places)
+        place = motion.place(s, places, velocity) if posed else places[closest]
         confidence = ranged[closest][0].confidence * agree.mean() * (0.7 if row is None else 1)
         box = _box(
             s,
@@ -197,17 +173,6 @@ def fit_track(track: list[Sighting]) -> list[Hull | None]:
             else None
         )
     return hulls
-
-
-def _velocity(
-    sighting: Sighting, times: np.ndarray, places: np.ndarray, noises: np.ndarray
-) -> np.ndarray:
-    """North and east in m/s: 0 unless the track clearly moves, and NaN if it is too short."""
-    near = nearby(times, sighting.time, _WINDOW)
-    if "cam2world" not in sighting.frame or len(near) < 3 or np.ptp(times[near]) < _MIN_SPAN:
-        return np.full(2, np.nan)
-    _, velocity, deviation = _line(times[near] - sighting.time, places[near], noises[near])
-    return velocity * (np.hypot(*velocity) > max(_MIN_SPEED, 2.5 * deviation))
 
 
 def _box(

@@ -10,6 +10,7 @@ from gaussianfusion.datasets.annotations import Annotation, make_annotation
 from gaussianfusion.datasets.infos import read_radar
 from gaussianfusion.datasets.routes import by_sequence, in_one_world
 from gaussianfusion.datasets.schema import Frame
+from gaussianfusion.datasets.turn_files import read_blobs
 from gaussianfusion.inference.ranger_inputs import GUESS_SPREADS
 from gaussianfusion.labelling import choice
 from gaussianfusion.labelling.blobs import Blobs, floating_blobs, unexplained_regions
@@ -28,7 +29,8 @@ _SAME_RANGE = 0.1  # as a share of it
 def _add_candidates(
     root: Path, frame: Frame, radar: np.ndarray, columns: list[str], sightings: list[Sighting]
 ) -> None:
-    range_by_radar(sightings, radar, columns, [known_height(s.box.kind) for s in sightings])
+    priors = [known_height(sighting.box.kind) for sighting in sightings]
+    range_by_radar(sightings, radar, columns, priors, read_blobs(root, frame))
     if sightings and "lidar_path" in frame:
         returns = lidar_returns(root, frame)
         for sighting in sightings:
@@ -106,7 +108,8 @@ def lift(
         sightings = seen[frame["sample_idx"]]
         own_priors = [priors[sighting.box.kind] for sighting in sightings]
         if any(sighting.box.kind in telling for sighting in sightings):
-            range_by_radar(sightings, read_radar(root, frame, len(columns)), columns, own_priors)
+            radar = read_radar(root, frame, len(columns))
+            range_by_radar(sightings, radar, columns, own_priors, read_blobs(root, frame))
         choice.weigh(sightings, own_priors)
     annotations = []
     for track in tqdm(tracks, "tracks"):
