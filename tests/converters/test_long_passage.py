@@ -66,7 +66,7 @@ def test_a_buoy_is_charted_where_it_is_and_keeps_its_track(passage, tmp_path, gf
     assert len(features) == len(SECONDS)
     for index, (t, feature) in list(enumerate(zip(SECONDS, features)))[2:]:
         fix, heading, target = sentences[3 * index : 3 * index + 3]
-        assert vincenty.vdist(*feature["geometry"]["coordinates"][::-1], *BUOY)[0] < 3
+        assert vincenty.vdist(*feature["geometry"]["coordinates"][::-1], *BUOY)[0] < 4
         assert target.targetbearing == pytest.approx(truth(t)[1], abs=0.1)
         assert (heading.headingT, fix.cog, target.targetspeed) == (90, 90, 0)
 

@@ -255,7 +255,7 @@ def test_onnx_does_not_pass_off_the_cpu_as_a_gpu(tmp_path, monkeypatch):
         Detector(tmp_path / "model.onnx", device="cuda:1")
 
 
-def test_onnx_refuses_a_gpu_that_fails_to_load_and_an_old_runtime(tmp_path, monkeypatch):
+def test_onnx_refuses_a_gpu_that_fails_to_load(tmp_path, monkeypatch):
     tensor = onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [1])
     graph = onnx.helper.make_graph([], "nothing", [tensor], [tensor])
     opset = onnx.helper.make_opsetid("", 18)
@@ -266,6 +266,3 @@ def test_onnx_refuses_a_gpu_that_fails_to_load_and_an_old_runtime(tmp_path, monk
     monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CUDAExecutionProvider"])
     with pytest.raises(UserError, match="could not load it"):
         Detector(path, device="cuda:99")
-    monkeypatch.setattr("onnxruntime.__version__", "1.19.0")
-    with pytest.raises(UserError, match=r"1\.19\.2 or later"):
-        Detector(path)

@@ -5,7 +5,6 @@ import json
 import cv2
 import numpy as np
 import pytest
-from voyage import T0, rmc
 
 from gaussianfusion import Detector, RadarImage, Rig, Tracker, View
 from gaussianfusion.cli import main
@@ -15,6 +14,7 @@ from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.poses import CAMERA_AXES, UP_AXES, mount_pose
 from gaussianfusion.radar.deskew import COLUMNS
 from helpers import CAM2IMG, all_frames
+from voyage import T0, rmc
 from workboat import sentence
 
 PERIOD, SPEED, RATE, REACH = 2.5, 6, np.radians(3), 600
@@ -128,7 +128,7 @@ def test_convert_and_detector_give_the_same_blobs_which_stay_put_while_the_ship_
     np.testing.assert_allclose(detector.backend.blobs, stored, atol=1e-2)
     for post in POSTS[:2]:
         gaps = np.abs(stored[:, 1] + 1j * stored[:, 0] - from_ship(post, t) + CAMERA)
-        assert stored[gaps < 1.5, 3].tolist() == [0, 1, 2, 3]
+        assert set(stored[gaps < 1.5, 3]) == {0, 1, 2, 3}
 
 
 def test_infos_keep_the_last_turns_whole_and_in_the_world(boat):

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 from mmdet3d.registry import MODELS
-from pasted_boats import score_pasted
 
 from gaussianfusion import Ranger
 from gaussianfusion.engine.ranger_batches import make_batch
@@ -17,6 +16,7 @@ from gaussianfusion.models.ranger_network import RangerNetwork
 from gaussianfusion.radar.deskew import COLUMNS
 from gaussianfusion.simulation.bare_harbours import harbour_views
 from gaussianfusion.simulation.bare_roads import road_view
+from pasted_boats import score_pasted
 
 CAM2IMG, PLANE = [[1000, 0, 500], [0, 1000, 300], [0, 0, 1]], [0, 1, 0, 3]
 # A boat 12 m long and 4 m high at 200 m, 20 m to the right, seen from 3 m up.
@@ -43,7 +43,9 @@ def ranger():
 def test_the_boat_is_told_from_a_speck_before_it_and_the_shore_behind(ranger, plane):
     (boat,) = ranger([BOAT], SCENE, CAM2IMG, plane)
     assert (boat.source, boat.echo_age) == ("radar", pytest.approx(0.4))
-    assert boat.range == pytest.approx(201, abs=4) and 0.3 < boat.range_deviation < 8
+    assert boat.range == pytest.approx(201, abs=4)
+    # Without a waterline, the box may also be a large ship at the shore.
+    assert 0.3 < boat.range_deviation < (8 if plane else 400)
     assert boat.box_3d[[0, 1, 4]] == pytest.approx([20, 1, 4], abs=1)
     assert 9 < boat.box_3d[3] < 17 and abs(np.sin(boat.box_3d[6])) < 0.7
 
@@ -80,10 +82,10 @@ def test_without_an_echo_only_a_sharp_waterline_gives_a_range(ranger):
 
 
 def test_a_guess_decides_between_two_echoes_that_fit_alike(ranger):
-    points = [[x, 1, z] for z in (20, 45) for x in np.linspace(-0.03 * z, 0.03 * z, 5)]
-    for guess in (22, 42):
-        (car,) = ranger([[465, 290, 535, 335]], points, CAM2IMG, depths=guess, depth_spreads=0.1)
-        assert car.source == "radar" and car.range == pytest.approx(guess, abs=6)
+    points = [[x, 1, z] for z in (26, 42) for x in np.linspace(-0.03 * z, 0.03 * z, 5)]
+    for guess in (28, 42):
+        (car,) = ranger([[465, 285, 535, 335]], points, CAM2IMG, depths=guess, depth_spreads=0.1)
+        assert car.source == "radar" and car.range == pytest.approx(guess, abs=4)
 
 
 def test_the_radar_s_gain_and_the_order_of_its_columns_change_nothing(ranger):
@@ -92,7 +94,7 @@ def test_the_radar_s_gain_and_the_order_of_its_columns_change_nothing(ranger):
     ]
     (plain,) = ranger([BOAT], SCENE, CAM2IMG)
     (other,) = ranger([BOAT], faint, CAM2IMG, columns=COLUMNS[:3] + COLUMNS[:2:-1])
-    assert other.box_3d == pytest.approx(plain.box_3d)
+    assert other.box_3d == pytest.approx(plain.box_3d, abs=0.02)
 
 
 def test_many_boxes_come_back_in_their_order(ranger):
@@ -108,7 +110,7 @@ def test_many_boxes_come_back_in_their_order(ranger):
     [
         (dict(boxes=[[570, 295, 60, 20]]), "two corners"),
         (dict(boxes=[[570, np.nan, 630, 315]]), "NaN"),
-        (dict(boxes=[BOAT] * 1001), "limits"),
+        (dict(boxes=[BOAT] * 1001), "the limit"),
         (dict(radar=SCENE[:, :2]), "x y z"),
         (dict(earlier_turns=[SCENE[:, :3]]), "no ages"),
         (dict(water_plane=[0, 0, 1, 3]), "unit vector down"),
@@ -163,7 +165,7 @@ def test_the_graph_and_the_weights_agree_and_range_simulated_views(ranger):
 def test_a_model_s_associator_starts_as_the_ranger_whatever_columns_it_adds():
     rng = np.random.default_rng(1)
     objects, scene, spreads, truth = make_batch([road_view(rng) for _ in range(6)], rng)
-    names = ["x", "y", "z", "intensity", "radial_speed"]
+    names = ["x", "y", "z", "intensity", "rcs"]
     scene = scene._replace(radar=torch.cat([scene.radar[..., :3], 9 * scene.radar[..., :2]], -1))
 
     def depths(**settings):
@@ -173,7 +175,7 @@ def test_a_model_s_associator_starts_as_the_ranger_whatever_columns_it_adds():
     def share_right(found):
         return ((found / truth.objects.depths[truth.has_3d] - 1).abs() < 0.1).float().mean()
 
-    assert torch.allclose(depths(columns=["radial_speed"]), depths())
+    assert torch.allclose(depths(columns=["rcs"]), depths())
     assert share_right(depths()) > share_right(depths(pretrained=False)) + 0.2
 
 

@@ -101,8 +101,8 @@ def test_predict_takes_the_file_without_torch(harbour, tmp_path):
     path, out = write_yolo(tmp_path / "own.onnx"), tmp_path / "targets.jsonl"
     arguments = ["predict", "--detector", path, "--data", str(harbour), "--out", str(out)]
     code = (
-        "import sys; sys.modules['torch'] = None; from gaussianfusion.cli import main; "
-        f"sys.exit(main({[*arguments, '--every', '5']}))"
+        "import sys; from gaussianfusion.cli import main; "
+        f"sys.exit(main({[*arguments, '--every', '5']}) or 'torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
     lines = [json.loads(line) for line in out.read_text().splitlines()]

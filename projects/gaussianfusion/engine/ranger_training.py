@@ -48,8 +48,10 @@ def _fit(
 ) -> None:
     """Progress shows the first of the losses."""
     optimizer = torch.optim.AdamW(part.parameters(), weight_decay=_WEIGHT_DECAY, foreach=True)
+    # The scheduler divides by zero if its warm-up is exactly one step long.
+    warm_up = min(max(_WARM_UP_SHARE, 1.5 / steps), 0.75)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, _PEAK_RATE, steps, pct_start=_WARM_UP_SHARE, anneal_strategy="linear"
+        optimizer, _PEAK_RATE, steps, pct_start=warm_up, anneal_strategy="linear"
     )
     progress, recent = tqdm(range(steps), "steps"), []
     part.train()

@@ -127,7 +127,12 @@ class Ranger:
         unechoed = np.where(guessed, "camera", "waterline" if plane.any() else "none")
         slopes = ((boxes[:, 0] + boxes[:, 2]) / 2 - cam2img[0, 2]) / cam2img[0, 0]
         return [
-            _answer(found[index], points, slopes[index], str(unechoed[index]))
+            _answer(
+                _within_its_size(found[index], boxes[index]),
+                points,
+                slopes[index],
+                str(unechoed[index]),
+            )
             for index in range(len(boxes))
         ]
 
@@ -187,6 +192,18 @@ def _check_boxes(boxes: np.ndarray) -> None:
         )
     if not np.isfinite(boxes).all():
         raise UserError("Ranger: a box has a NaN or an infinity. Leave it out.")
+
+
+def _within_its_size(found: dict[str, np.ndarray], box: np.ndarray) -> dict[str, np.ndarray]:
+    """The network takes a box as one pixel at least, which for a far buoy is a ship's size."""
+    share = max(box[2:] - box[:2])
+    if share >= 1:
+        return found
+    centres = found["faces"] + share * (found["centres"] - found["faces"])
+    if not found["by_radar"]:
+        return dict(found, centres=centres)
+    chosen = np.abs(found["centres"] - found["ranged_depths"]).argmin()
+    return dict(found, centres=centres, ranged_depths=centres[chosen])
 
 
 def _echoes(found: dict[str, np.ndarray], points: np.ndarray, slope: float) -> list[Echo]:

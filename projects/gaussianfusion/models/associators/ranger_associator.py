@@ -18,6 +18,8 @@ from gaussianfusion.models.structures import Objects, Scene, Truth
 from gaussianfusion.radar.deskew import COLUMNS
 
 _TOP_SPEED = 16.0  # m/s
+# The ranger cannot know what these mean on a radar that gives points. Training on its data can.
+_POINT_COLUMNS = "intensity", "radial_speed"
 _POINT_INTENSITY, _LEAST_INTENSITY = 0.5, 1e-6
 
 
@@ -34,7 +36,8 @@ class RangerAssociator(BearingAssociator):
 
     Args:
         pretrained: Start from the ranger's weights. The `width` must then be the default.
-        columns: Further radar columns, whose weights start at 0.
+        columns: Further radar columns, whose weights start at 0. A radar without blobs has its
+            intensity and its radial speed among them anyway.
     """
 
     def __init__(
@@ -46,8 +49,11 @@ class RangerAssociator(BearingAssociator):
     ) -> None:
         names = metainfo["radar_columns"]
         further = [name for name in columns if name not in COLUMNS]
-        standard: Any = dict(radar_columns=[*COLUMNS, *further])
-        super().__init__(standard, columns=further, top_speed=_TOP_SPEED, **kwargs)
+        if "blob" not in names:
+            further = list(dict.fromkeys([*(n for n in _POINT_COLUMNS if n in names), *further]))
+        renamed = [f"own {name}" for name in further]  # to tell an intensity from the ranger's
+        standard: Any = dict(radar_columns=[*COLUMNS, *renamed])
+        super().__init__(standard, columns=renamed, top_speed=_TOP_SPEED, **kwargs)
         self._given = {name: names.index(name) for name in COLUMNS if name in names}
         self._further = list(column_indices(further, names))
         self.last_column = max(*self._given.values(), *self._further)
