@@ -12,6 +12,8 @@ from gaussianfusion.converters import camera_files
 from gaussianfusion.converters.assembly import convert_recordings
 from gaussianfusion.converters.radar_only import convert_turns
 from gaussianfusion.converters.recording import Options, find_entry, find_sequences, turn_periods
+from gaussianfusion.converters.source_files import has_sources, read_sources, rig_path
+from gaussianfusion.converters.unpacking import unpack_once
 from gaussianfusion.datasets.recordings import Recording, TimedFiles
 from gaussianfusion.errors import UserError
 from gaussianfusion.files import list_files
@@ -34,8 +36,14 @@ def convert(source: Path, out: Path, **common: Any) -> None:
     """Convert a sequence or a folder of them. `common` are the fields of `Options`."""
     options = Options(**common)
     # A sequence whose camera is misnamed is still found by its tables, and then refused.
-    folders = find_sequences(source, ("camera", *_VIDEOS, "camera.csv", "radar.csv", "radar"))
-    recordings = [_read(folder, source, out, options) for folder in tqdm(folders, "sequences")]
+    marks = "camera", *_VIDEOS, "camera.csv", "radar.csv", "radar"
+    folders = find_sequences(source, marks, lambda folder: has_sources(folder, source))
+    recordings = []
+    for folder in tqdm(folders, "sequences"):
+        files = read_sources(folder, source)
+        files.refuse_live()
+        plain = unpack_once(files, out) if files.has_files else folder
+        recordings.append(_read(plain, source, out, options))
     if all(recording.rig.camera is None for recording in recordings):
         convert_turns(recordings, out, options)
     else:
@@ -61,7 +69,7 @@ def table_path(folder: Path, sensor: str) -> Path:
 
 def _read_rig(folder: Path, source: Path, sensors: tuple[str, ...]) -> Rig:
     """The sequence's own or the shared one, which must have those `sensors` that have files."""
-    path = find_entry(folder, "rig.json") or find_entry(source, "rig.json") or folder / "rig.json"
+    path = rig_path(folder, source)
     rig = Rig.read(path)
     for sensor in sensors:
         files = find_entry(folder, sensor, *(_VIDEOS if sensor == "camera" else ()))

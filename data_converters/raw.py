@@ -1,12 +1,19 @@
 """One raw sequence of either layout, for the commands that need no conversion."""
 
+import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from gaussianfusion.converters import folder, pohang
 from gaussianfusion.converters.recording import Options, find_entry
+from gaussianfusion.converters.source_files import SourceFiles, read_sources
+from gaussianfusion.converters.unpacking import unpack
+from gaussianfusion.datasets.recorder import check_is_new
 from gaussianfusion.datasets.recordings import Recording, no_overlap
 from gaussianfusion.errors import UserError
 from gaussianfusion.sensors.ais import own_mmsis, read_ais_table
@@ -40,15 +47,55 @@ def _check_clocks(recording: Recording) -> None:
             raise no_overlap(recording.name, first, own, name, times)
 
 
+def sequence_folder(source: Path) -> Path:
+    folder = source.parent if source.name.lower() == "rig.json" else source
+    if not folder.is_dir() or not is_raw(folder):
+        inside = [path.name for path in sorted(folder.glob("[!.]*/")) if is_raw(path)]
+        remedy = f"Name one, such as {folder / inside[0]}" if inside else "See docs/own-rig.md"
+        raise UserError(f"{folder}: is not a sequence with a rig.json, nor Pohang's. {remedy}.")
+    return folder
+
+
+def sources_of(source: Path, with_camera: bool) -> SourceFiles | None:
+    """None for one of Pohang's sequences."""
+    source = sequence_folder(source)
+    if _is_pohang(source) and not find_entry(source, "rig.json"):
+        return None
+    return read_sources(source, source.resolve().parent, with_camera)
+
+
+@contextmanager
+def plain_folder(source: Path, with_camera: bool, keep: Path | None = None) -> Iterator[Path]:
+    """The sequence as `read_raw` takes it. Captures and bags are unpacked for as long as it lasts.
+
+    With `keep`, they are unpacked into that folder, and stay.
+    """
+    source, files = sequence_folder(source), sources_of(source, with_camera or bool(keep))
+    if files:
+        files.refuse_live()
+    if keep and not (files and files.has_files):
+        raise UserError(f"{source}: is a recording already. Leave --record out, or copy it.")
+    if not files or not files.has_files:
+        yield source
+    elif keep:
+        check_is_new(keep)
+        keep.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".", dir=keep.parent) as scratch:
+            unpack(files, Path(scratch, "linked"))
+            shutil.copytree(Path(scratch, "linked"), Path(scratch, "whole"))
+            Path(scratch, "whole").replace(keep)
+        yield keep
+    else:
+        with TemporaryDirectory() as scratch:
+            unpack(files, Path(scratch, source.resolve().name))
+            yield Path(scratch, source.resolve().name)
+
+
 def read_raw(
     source: Path, with_camera: bool, with_ais: bool = True, yaw: float = 0.0, delay: float = 0.0
 ) -> Recording:
     """`yaw` and `delay` are added to those of the rig's radar."""
-    source = source.parent if source.name.lower() == "rig.json" else source
-    if not source.is_dir() or not is_raw(source):
-        inside = [path.name for path in sorted(source.glob("[!.]*/")) if is_raw(path)]
-        remedy = f"Name one, such as {source / inside[0]}" if inside else "See docs/own-rig.md"
-        raise UserError(f"{source}: is not a sequence with a rig.json, nor Pohang's. {remedy}.")
+    source = sequence_folder(source)
     options = Options(radar_yaw=yaw, radar_delay=delay)
     if _is_pohang(source) and not find_entry(source, "rig.json"):
         recording = pohang.read_for_run(source, options)

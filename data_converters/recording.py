@@ -1,6 +1,6 @@
 """What the readers of raw recordings share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,11 +51,17 @@ def find_entry(folder: Path, *names: str) -> Path | None:
     return next((known[name] for name in names if name in known), None)
 
 
-def find_sequences(source: Path, marks: tuple[str, ...]) -> list[Path]:
+def find_sequences(
+    source: Path, marks: tuple[str, ...], or_else: Callable[[Path], bool] = lambda folder: False
+) -> list[Path]:
     """`source` if it holds one of `marks`, or else those of its folders that do."""
-    if find_entry(source, *marks):
+
+    def is_sequence(folder: Path) -> bool:
+        return bool(find_entry(folder, *marks)) or or_else(folder)
+
+    if is_sequence(source):
         return [source]
-    found = sorted(folder for folder in source.glob("[!.]*/") if find_entry(folder, *marks))
+    found = sorted(filter(is_sequence, source.glob("[!.]*/")))
     if not found:
         raise UserError(
             f"{source}: no {' or '.join(marks[:3])} in it or in its folders. "

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from range_scores import NOISE, score_answers
 
 from gaussianfusion import Ranger
 from gaussianfusion.radar.extraction import find_echoes
+from range_scores import NOISE, score_answers
 
 CELL, MIDDLE, PERIOD = 488 / 1024, 1023.5, 2.515  # metres, pixels and seconds
 BEAM, PULSE, CLEAR = np.radians(3), 4, 25  # radians; metres; metres to any real echo

@@ -1,5 +1,6 @@
 """Reading with errors that name the file, and writing that is all or nothing."""
 
+import errno
 import io
 import json
 import os
@@ -39,6 +40,16 @@ def atomic_text(path: Path) -> Iterator[TextIO]:
 def write_bytes(path: Path, content: bytes) -> None:
     with atomic_path(path) as scratch:
         scratch.write_bytes(content)
+
+
+def append_whole(path: Path, text: str) -> None:
+    """Add all of the text to a file. On a full disk, add none of it."""
+    content = text.encode()
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        if file.write(content) < len(content):
+            file.truncate(size)
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
 
 
 def write_together(folder: Path, contents: Mapping[str, bytes]) -> None:

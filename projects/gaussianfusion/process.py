@@ -3,6 +3,11 @@
 import ctypes
 import os
 import platform
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 
 def tune_process() -> None:
@@ -17,3 +22,35 @@ def tune_process() -> None:
         for size in (1 << 25, 1 << 27):  # Older versions refuse the second.
             libc.mallopt(mmap_threshold, size)
         libc.mallopt(trim_threshold, -1)
+
+
+@contextmanager
+def stopping_on(*signals: signal.Signals) -> Iterator[threading.Event]:
+    """Within the block these signals set the event. A second one ends the process as usual."""
+    stop = threading.Event()
+    before = {number: signal.getsignal(number) for number in signals}
+    if before.get(signal.SIGHUP) == signal.SIG_IGN:  # as under nohup
+        del before[signal.SIGHUP]
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def handle(*_: object) -> None:
+        stop.set()
+        restore()
+
+    for number in before:
+        signal.signal(number, handle)
+    try:
+        yield stop
+    finally:
+        restore()
+
+
+def tell(message: str) -> None:
+    """To standard error. A closed terminal, or a log on a full disk, must not end a run."""
+    from tqdm import tqdm
+
+    with suppress(OSError):
+        tqdm.write(message, sys.stderr)

@@ -67,7 +67,11 @@ def validate(
     except ValidationError as error:
         fault = error.errors()[0]
         place = "".join(f"[{k}]" if isinstance(k, int) else f".{k}" for k in fault["loc"])
-        found = "" if isinstance(fault["input"], dict | list) else f", found {fault['input']!r:.40}"
+        found = f", found {fault['input']!r:.40}"
+        # An address, or the value of a key that we do not know, may be a password.
+        may_be_secret = "://" in repr(fault["input"]) or fault["type"] == "extra_forbidden"
+        if isinstance(fault["input"], dict | list) or may_be_secret:
+            found = ""
         more = f" and the {error.error_count() - 1} other faults" if error.error_count() > 1 else ""
         raise UserError(
             f"{path}: {place.lstrip('.') or 'top level'}{describe(fault['loc'])}: "

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from pynmeagps import NMEAReader
 from scipy.spatial.transform import Rotation
-from voyage import T0, clock, degrees, fields, rmc, state
 
 from gaussianfusion import Navigation
 from gaussianfusion.errors import UserError
 from gaussianfusion.sensors.navigation_files import read_nmea, read_poses
+from voyage import T0, clock, degrees, fields, rmc, state
 from workboat import sentence
 
 HDT = sentence("HEHDT,7.0,T")

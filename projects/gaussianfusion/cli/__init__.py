@@ -33,6 +33,12 @@ COMMANDS = (
     "export",
     "benchmark",
 )
+# What a light installation lacks, and the extra that has it.
+_INSTALLED_BY = {
+    **dict.fromkeys(["torch", "torchvision", "timm", "mmcv", "mmdet", "mmdet3d", "mmengine"], ""),
+    **dict.fromkeys(["matplotlib", "jinja2", "pycocotools", "nuscenes", "shapely", "yaml"], ""),
+    **dict.fromkeys(["av", "dpkt", "rosbags", "serial", "websockets"], "[sources]"),
+}
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -59,6 +65,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UserError as error:
         # An error from a loader's worker arrives with that worker's traceback before it.
         status, message = 2, str(error).rpartition(f"{UserError.__name__}: ")[2].strip()
+    except ModuleNotFoundError as error:
+        package = str(error.name).partition(".")[0]
+        if package not in _INSTALLED_BY:
+            raise
+        remedy = f"pip install '.{_INSTALLED_BY[package]}'"
+        status, message = 2, f"This needs {package}, which is not installed here. Run: {remedy}"
     except OSError as error:
         status, message = 2, f"{error}. Check the path, its permissions and the free space."
     except KeyboardInterrupt:

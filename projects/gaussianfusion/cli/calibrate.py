@@ -18,10 +18,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> dict:
     from gaussianfusion.calibration.yaw_and_delay import calibrate_folder
-    from gaussianfusion.converters.raw import is_raw, read_raw
+    from gaussianfusion.converters.raw import is_raw, plain_folder, read_raw
 
     if is_raw(args.folder) and not (args.boxes or args.detector):
         from gaussianfusion.calibration.ais_yaw import calibrate_by_ais
 
-        return calibrate_by_ais(read_raw(args.folder, with_camera=False))._asdict()
+        with plain_folder(args.folder, with_camera=False) as folder:
+            return calibrate_by_ais(read_raw(folder, with_camera=False))._asdict()
     return calibrate_folder(args.folder, options.box_source(args))._asdict()

@@ -34,6 +34,7 @@ from gaussianfusion.inference.detector import Detector
 from gaussianfusion.inference.radar_image import RadarImage
 from gaussianfusion.inference.ranger import Ranger
 from gaussianfusion.outputs.destinations import Destinations
+from gaussianfusion.pipeline.publishing import RunSettings
 from gaussianfusion.pipeline.running import run_recording
 from gaussianfusion.radar.blob_history import KEPT_TURNS
 from gaussianfusion.simulation.equipment import Settings
@@ -158,7 +159,7 @@ def _replay(repeats: int) -> Iterator[Timing]:
         )
         simulate(Path(folder, "raw"), voyage)
         recording = read_raw(Path(folder, "raw/sim0000"), with_camera=False)
-        out = Destinations(Path(folder, "tracks.jsonl"))
+        out = RunSettings(Destinations(Path(folder, "tracks.jsonl")))
         with contextlib.redirect_stderr(io.StringIO()):
             whole = time_in_turns(
                 "run", dict(ours=lambda: run_recording(recording, None, out)), repeats

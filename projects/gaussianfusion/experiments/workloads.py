@@ -44,7 +44,8 @@ def noise_view(echoes: int = ECHOES) -> View:
 
 def turn_points(age: float) -> np.ndarray:
     """(`ECHOES`, 5): x, y, z, intensity and age."""
-    return np.column_stack([noise_view().radar, np.full((ECHOES, 2), [1, age + 0.5])])
+    points = np.asarray(noise_view().radar)
+    return np.column_stack([points, np.full((ECHOES, 2), [1, age + 0.5])])
 
 
 def harbour_view() -> View:

@@ -34,7 +34,7 @@ def features(line: Line) -> list[dict]:
     ]
 
 
-def _safety(track: Line) -> float:
+def safety(track: Line) -> float:
     """Metres; the least is the most dangerous."""
     tcpa = track.get("tcpa")
     if tcpa is None or not 0 < tcpa < _DANGER_SECONDS:
@@ -86,7 +86,7 @@ class NmeaEncoder:
         held = [
             t for t in line["targets"] if t["status"] != "lost" and sentences.can_be_sent(line, t)
         ]
-        live = {track["id"]: track for track in sorted(held, key=_safety)[: self._capacity]}
+        live = {track["id"]: track for track in sorted(held, key=safety)[: self._capacity]}
         for key in live:
             if key not in self._numbers and self._free:
                 self._numbers[key] = self._free.pop(0)

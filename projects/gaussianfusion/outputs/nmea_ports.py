@@ -1,9 +1,10 @@
 """Where NMEA sentences go: a file, a pipe, a serial port or a UDP address."""
 
 import os
+import re
 import socket
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -15,6 +16,8 @@ from gaussianfusion.files import atomic_text
 
 # A radar's own log has the same sentences as ours, so a file of ours starts with a private one.
 _OUR_MARK = pynmea2.ProprietarySentence("GFP", ["P", "TRACKS"]).render(newline=True)
+_SERIAL_PORT = re.compile(r"/dev/(serial/|[^/]+$)")  # which may not be plugged in
+_USUAL_BAUD = 4800
 _BITS_A_BYTE = 10  # with the start and the stop bit
 _BAUD_RATES = 1200, 2400, 4800, 9600, 19200, 38400, 57600, 115200, 230400
 
@@ -24,17 +27,59 @@ class Port(NamedTuple):
     bytes_a_second: float | None = None  # None if it is as fast as is needed
 
 
-def open_port(address: str, baud: int | None, stack: ExitStack) -> Port:
-    """`baud` is a serial port's speed, or that of a serial line beyond another kind of port."""
+class _Device:
+    """A serial port or a pipe. After an error it is opened again, as it may have been unplugged."""
+
+    def __init__(self, path: Path, baud: int | None, may_wait: bool) -> None:
+        self._path, self._may_wait, self.baud = path, may_wait, baud
+        self._descriptor: int | None = None
+        if may_wait or path.exists():
+            self._descriptor = self._open(0)
+        else:
+            self.baud = baud or _USUAL_BAUD
+
+    def _open(self, flags: int) -> int:
+        # Without O_NOCTTY, a serial port could become our terminal, and its hang-up end us.
+        descriptor = os.open(self._path, flags | os.O_WRONLY | getattr(os, "O_NOCTTY", 0))
+        if os.isatty(descriptor):
+            import termios
+
+            try:
+                self.baud = _make_raw(descriptor, self.baud, self._path)
+            except termios.error as error:
+                os.close(descriptor)
+                raise OSError(*error.args) from None
+        os.set_blocking(descriptor, self._may_wait)
+        return descriptor
+
+    def send(self, sentence: str) -> None:
+        if self._descriptor is None:
+            self._descriptor = self._open(os.O_NONBLOCK)
+        try:
+            os.write(self._descriptor, sentence.encode("ascii"))
+        except BlockingIOError:
+            raise
+        except OSError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+def open_port(address: str, baud: int | None, stack: ExitStack, live: bool = False) -> Port:
+    """`baud` is a serial port's speed, or that of a serial line beyond another kind of port.
+
+    For a `live` run, sending to a port that is full fails, and does not wait.
+    """
     path = Path(address)
     if "://" in address:
         send = _udp(address, stack)
-    elif path.exists() and not path.is_file():
-        # Without O_NOCTTY, a serial port could become our terminal, and its hang-up end us.
-        descriptor = os.open(path, os.O_WRONLY | getattr(os, "O_NOCTTY", 0))
-        send = stack.enter_context(open(descriptor, "w", buffering=1, newline="")).write  # noqa: SIM115
-        if os.isatty(descriptor):
-            baud = _make_raw(descriptor, baud, path)
+    elif not path.is_file() and (path.exists() or _SERIAL_PORT.match(address)):
+        device = stack.enter_context(closing(_Device(path, baud, may_wait=not live)))
+        send, baud = device.send, device.baud
     else:
         send = _file(path, stack)
     return Port(send, baud and baud / _BITS_A_BYTE)

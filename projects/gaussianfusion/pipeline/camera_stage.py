@@ -10,12 +10,12 @@ from gaussianfusion.geometry.lens import Lens
 from gaussianfusion.geometry.poses import transform
 from gaussianfusion.geometry.water import level_plane
 from gaussianfusion.inference.targets import BEARING_DEVIATION, Target
-from gaussianfusion.pipeline.events import CameraImage
 from gaussianfusion.pipeline.finders import Finder, LoadedFrame, viewpoint_of
 from gaussianfusion.radar import deskew
-from gaussianfusion.radar.blob_history import NO_BLOBS, BlobHistory, camera_blobs
+from gaussianfusion.radar.blob_history import NO_BLOBS, TurnBlobs, camera_blobs
 from gaussianfusion.radar.turns import MAX_RADAR_AGE
 from gaussianfusion.sensors.camera_pose import CameraPose
+from gaussianfusion.sensors.readings import CameraImage
 from gaussianfusion.sensors.rig import Rig
 from gaussianfusion.tracking.measurements import Measurement, Scan
 from gaussianfusion.tracking.noise import NoiseEstimate
@@ -27,6 +27,12 @@ _BOX_SHARE = 0.2  # of a box's width, by which its middle may be off the object'
 class Look(NamedTuple):
     scan: Scan
     unranged: list[tuple[Measurement, Target]]
+    image: np.ndarray
+    pose: CameraPose
+
+    @property
+    def time(self) -> float:
+        return self.pose.time
 
 
 def look(
@@ -35,7 +41,7 @@ def look(
     picture: CameraImage,
     pose: CameraPose,
     turn: deskew.WorldTurn | None,
-    history: BlobHistory,
+    last_turns: list[TurnBlobs],
 ) -> Look:
     camera = rig.require_camera()
     lens, time = camera.lens, picture.time
@@ -55,7 +61,7 @@ def look(
     blobs = NO_BLOBS
     if turn and time - turn.end <= MAX_RADAR_AGE:
         points = deskew.camera_points(turn, lens, pose).astype(np.float32)
-        blobs = camera_blobs(history.up_to(turn), lens, pose)
+        blobs = camera_blobs(last_turns, lens, pose)
         frame["radar_time"] = turn.end
     targets = find(LoadedFrame(frame, picture.image, points, None, blobs))
     place, heading = pose.cam2world[:2, 3], viewpoint_of(frame).heading
@@ -68,7 +74,8 @@ def look(
         on_water = np.column_stack([places, np.full(len(places), pose.water_level)])
         return lens.sees(transform(world2cam, on_water))
 
-    return Look(Scan("camera", time, [*ranged, *(m for m, _ in unranged)], sees), unranged)
+    scan = Scan("camera", time, [*ranged, *(m for m, _ in unranged)], sees)
+    return Look(scan, unranged, picture.image, pose)
 
 
 def _bearing(

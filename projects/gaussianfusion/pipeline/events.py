@@ -11,15 +11,11 @@ from gaussianfusion.datasets.recordings import Recording
 from gaussianfusion.parallel import readable
 from gaussianfusion.radar.swept_turns import SweptTurn, read_swept_turns
 from gaussianfusion.sensors.ais import AisReport
+from gaussianfusion.sensors.readings import CameraImage
 
 _TICK_SECONDS = 0.25
 _MAX_IDLE_SECONDS = 30.0  # When nothing at all comes for longer, the recording was paused.
 _MAX_TAIL_SECONDS = 10.0  # by which navigation may outlast the sensors without their having failed
-
-
-class CameraImage(NamedTuple):
-    time: float
-    image: np.ndarray  # (H, W, 3), BGR
 
 
 class AisEvent(NamedTuple):

@@ -96,7 +96,7 @@ def by_lift(detector: BoxDetector, root: Path, columns: list[str], upright: bool
 
 
 def finder_for(model: Detector | BoxDetector, recording: Recording) -> Finder:
-    """For a raw recording, whose radar is set to give the points that the model was trained on."""
+    """For raw sensors, whose radar is set to give the points that the model was trained on."""
     name, radar = Path(recording.name), recording.rig.radar
     if not isinstance(model, Detector):
         return by_lift(model, name, DOPPLER_COLUMNS, upright=True)

@@ -18,11 +18,14 @@ _SAME_LEVELS = 2  # by which a codec's repeats of one picture differ
 _FROZEN_SECONDS = 1.5
 _SAMPLE_STEP = 4  # pixels
 _MOVED_CELLS = 2.0  # After so much way, no true turn is the same as the last.
+_LEAST_COVERAGE = 0.8  # of a live turn's spokes
 _MESSAGES = dict(
     camera_silent="The camera sends no pictures.",
     camera_dark="The camera's picture is dark.",
     camera_blank="The camera's picture is blank.",
     camera_frozen="The camera repeats one picture.",
+    camera_stalled="The model gives no answer.",
+    radar_incomplete="Much of each radar turn does not arrive.",
     radar_silent="The radar sends no turns.",
     radar_blank="The radar shows no echo at all. It may be on standby.",
     radar_frozen="The radar repeats one turn.",
@@ -61,16 +64,23 @@ class CameraHealth:
 
 
 class RadarHealth:
-    """`period` is the usual seconds between turns, and `start` when the first is awaited."""
+    """`period` is the usual seconds between turns, and `start` when the first is awaited.
 
-    def __init__(self, start: float, period: float) -> None:
-        self._heard, self._patience = start, max(_SILENT_TURNS * period, 1.0)
+    Without a period, that of the newest turn is taken.
+    """
+
+    def __init__(self, start: float, period: float | None) -> None:
+        self._heard, self._period = start, period
+        self._turn_seconds, self._incomplete_turns = 0.0, 0
         self._ranges, self._place = np.zeros(0), np.zeros(2)
         self._blank_turns, self._fault = 0, OK
 
     def add(self, turn: SweptTurn, place: np.ndarray) -> bool:
         """Whether the turn shows the sea as it is now. `place` (2,) is the ship's, in metres."""
         self._heard, ranges = turn.time, turn.outlines.ranges
+        self._turn_seconds = turn.turn.sweep.end - turn.turn.sweep.start
+        is_whole = turn.coverage >= _LEAST_COVERAGE
+        self._incomplete_turns = 0 if is_whole else self._incomplete_turns + 1
         if not np.array_equal(ranges, self._ranges):
             self._ranges, self._place = ranges, place
         self._blank_turns = 0 if len(ranges) else self._blank_turns + 1
@@ -79,11 +89,12 @@ class RadarHealth:
         elif math.dist(place, self._place) > _MOVED_CELLS * turn.cell:
             self._fault = "frozen"
         else:
-            self._fault = OK
+            self._fault = "incomplete" if self._incomplete_turns >= 2 else OK
         return self._fault != "frozen"
 
     def state(self, time: float) -> str:
-        return "silent" if time - self._heard > self._patience else self._fault
+        patience = max(_SILENT_TURNS * (self._period or self._turn_seconds), 1.0)
+        return "silent" if time - self._heard > patience else self._fault
 
 
 def navigation_state(ship: ShipState) -> str:

@@ -1,6 +1,8 @@
 """The loop of `gfpp run`: one event in, and a line of tracks, sensor states and alarms out."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,12 +10,13 @@ import numpy as np
 from gaussianfusion.geometry.geodesy import world2world
 from gaussianfusion.geometry.poses import transform
 from gaussianfusion.inference.targets import Target
+from gaussianfusion.outputs.situation import SeenPicture, Situation
 from gaussianfusion.pipeline import health, reckoning
-from gaussianfusion.pipeline.camera_stage import look
+from gaussianfusion.pipeline.camera_stage import Look, look
 from gaussianfusion.pipeline.events import AisEvent, CameraImage, Event, SweptTurn
 from gaussianfusion.pipeline.finders import Finder
 from gaussianfusion.pipeline.run_lines import own_ship_fields, seen_from, track_fields
-from gaussianfusion.radar.blob_history import BlobHistory
+from gaussianfusion.radar.blob_history import BlobHistory, TurnBlobs
 from gaussianfusion.radar.deskew import WorldTurn, place_turn
 from gaussianfusion.radar.plot_finding import find_plots
 from gaussianfusion.sensors.ais import AisReport
@@ -38,8 +41,8 @@ class Lookout:
     """A sensor whose health is None is not in use.
 
     Attributes:
-        outlines: The newest turn's echoes, to draw.
-        reach: That turn's range in metres.
+        hand_over: Takes the work on a picture to another thread, whose `Look` is then an event.
+            Without it the work is done at once.
     """
 
     def __init__(
@@ -57,32 +60,69 @@ class Lookout:
         self.camera_health, self.radar_health = camera_health, radar_health
         self.tracker, self.alarms = tracker, alarms
         self.ship = reckoning.ShipState()
-        self.outlines: WorldTurn | None = None
-        self.reach: float | None = None
-        self._history = BlobHistory()
+        self.hand_over: Callable[[Callable[[], Look]], None] | None = None
+        self._outlines: WorldTurn | None = None
+        self._reach: float | None = None
+        self._view: SeenPicture | None = None
+        self._history, self._last_turns = BlobHistory(), list[TurnBlobs]()
         self._points: WorldTurn | None = None
         self._radar = PlotFeeder(tracker)
         self._reports: dict[int, AisReport] = {}
         self._unranged: list[Target] = []
         self._states: dict[str, str] = {}
-        self._line_time = -math.inf
+        self._line_time = self._corrected_at = -math.inf
+        self._is_news = False
 
-    def handle(self, event: Event) -> Line | None:
-        """A picture and a turn always give a line. A tick gives one if a sensor's state changed."""
+    def handle(self, event: Event | Look, now: float | None = None) -> Line | None:
+        """A picture and a turn always give a line. A tick gives one if a sensor's state changed.
+
+        The line is of the event's time, or of `now` if that is given.
+        """
         if isinstance(event, AisEvent):
-            self._reports[event.report.mmsi] = event.report
+            if event.report.mmsi != self.rig.navigation.mmsi:
+                self._reports[event.report.mmsi] = event.report
             return None
-        self._follow_ship(event.time)
-        self._unranged = []
+        time = event.time if now is None else now
+        self._follow_ship(time)
+        self._unranged, seen = [], None
         if isinstance(event, SweptTurn):
             self._add_turn(event)
         elif isinstance(event, CameraImage):
-            self._add_picture(event)
-        elif self._is_quiet(event.time):
+            seen = self._look_at(event)
+        elif isinstance(event, Look):
+            seen = event
+        if seen:
+            self._add_look(seen)
+        elif not isinstance(event, SweptTurn) and self._is_quiet(time):
             return None
-        self._add_reports(event.time)
+        self._add_reports(time)
         own_place = self.ship.place if self.ship.on_chart else None
-        return self._line(self.tracker.tracks(event.time, own_place))
+        line = self._line(self.tracker.tracks(time, own_place))
+        self._is_news = bool(seen) if self.camera_health else isinstance(event, SweptTurn)
+        if seen:
+            line["picture_time"] = seen.time
+            self._view = SeenPicture(seen.image, seen.pose, line)
+        return line
+
+    def ask_for_a_line(self) -> None:
+        """The next tick then gives one."""
+        self._line_time = -math.inf
+
+    def situation(self, line: Line) -> Situation:
+        """Of the line that `handle` has just given."""
+        states, ship = line["sensors"], self.ship
+        return Situation(
+            line,
+            seen_from(self.rig, ship).place,
+            ship.velocity,
+            ship.heading,
+            self._outlines if states.get("radar") != "silent" else None,
+            self._reach,
+            self.rig.require_camera().lens if self.camera_health else None,
+            self._view if states.get("camera") not in ("silent", "stalled") else None,
+            self.find is not None,
+            self._is_news,
+        )
 
     def _is_quiet(self, time: float) -> bool:
         return time - self._line_time < _MAX_QUIET_SECONDS and self._sensors() == self._states
@@ -109,38 +149,49 @@ class Lookout:
         if np.hypot(*faster) > _SAME_SPEED:
             self.tracker.add_sensor_velocity(faster)
         self._radar.move(change)
-        self._history = BlobHistory()
-        self.outlines = self._points = None
+        self._history, self._corrected_at = BlobHistory(), self.ship.time
+        self._outlines = self._points = None
 
     def _add_turn(self, event: SweptTurn) -> None:
         assert self.rig.radar and self.radar_health
         if not self.radar_health.add(event, self.ship.place):
-            self.outlines = self._points = None
+            self._outlines = self._points = None
             return
         turn, mount, origin = event.turn, self.rig.radar.sensor2body, self.ship.origin
         passage = reckoning.passage(self.navigation, self.ship, turn.sweep.start)
-        self.outlines = place_turn(event.outlines, turn, mount, passage, origin)
+        self._outlines = place_turn(event.outlines, turn, mount, passage, origin)
         if event.points is not None:
             self._points = place_turn(event.points, turn, mount, passage, origin)
-        self.reach, antenna = turn.range, transform(self.ship.level_pose, mount[:3, 3])[:2]
+            self._last_turns = self._history.up_to(self._points)
+        self._reach, antenna = turn.range, transform(self.ship.level_pose, mount[:3, 3])[:2]
         period = turn.sweep.end - turn.sweep.start
-        plots = find_plots(self.outlines, antenna, event.cell, period, self.rig.radar.beam_width)
+        plots = find_plots(self._outlines, antenna, event.cell, period, self.rig.radar.beam_width)
         self._radar.add_turn(plots, event.time, antenna, turn.range)
 
-    def _add_picture(self, picture: CameraImage) -> None:
-        assert self.find and self.camera_health
-        if not self.camera_health.add(picture.time, picture.image):
-            self.tracker.add(
-                Scan("camera", picture.time, [], lambda places: np.zeros(len(places), bool))
-            )
-            return
+    def _look_at(self, picture: CameraImage) -> Look | None:
+        """None if the work is handed over."""
+        assert self.camera_health
         pose = None
         if self.navigation:
             pose = pose_in_world(self.rig, self.navigation, picture.time)
         if pose is None:
             cam2world = self.ship.level_pose @ self.rig.require_camera().cam2body
             pose = CameraPose(picture.time, cam2world, self.rig.water_depth, self.ship.origin)
-        seen = look(self.find, self.rig, picture, pose, self._points, self._history)
+        if not self.camera_health.add(picture.time, picture.image) or self.find is None:
+            blind = Scan("camera", picture.time, [], lambda places: np.zeros(len(places), bool))
+            return Look(blind, [], picture.image, pose)
+        job = functools.partial(
+            look, self.find, self.rig, picture, pose, self._points, self._last_turns
+        )
+        if self.hand_over is None:
+            return job()
+        self.hand_over(job)
+        return None
+
+    def _add_look(self, seen: Look) -> None:
+        # While the model worked, the world may have moved from under its targets.
+        if seen.pose.origin != self.ship.origin or seen.time < self._corrected_at:
+            return
         unexplained = set(map(id, self.tracker.add(seen.scan)))
         self._unranged = [target for bearing, target in seen.unranged if id(bearing) in unexplained]
 

@@ -34,13 +34,19 @@ def write_pcd(path: Path, echoes: Echoes) -> None:
         records["x"] = np.nan  # the devkit's mark of an empty cloud
     # The devkit's default filter keeps only "unambiguous" points.
     records["is_quality_valid"], records["ambig_state"] = 1, 3
-    names = RECORD.names or ()
+    write_bytes(path, pcd_bytes(records))
+
+
+def pcd_bytes(records: np.ndarray) -> bytes:
+    """The file for points (n,) with named, packed, little-endian fields."""
+    layout = records.dtype
+    names = layout.names or ()
     header = [
         "# .PCD v0.7 - Point Cloud Data file format",
         "VERSION 0.7",
         "FIELDS " + " ".join(names),
-        "SIZE " + " ".join(str(RECORD[name].itemsize) for name in names),
-        "TYPE " + " ".join(RECORD[name].kind.upper() for name in names),
+        "SIZE " + " ".join(str(layout[name].itemsize) for name in names),
+        "TYPE " + " ".join(layout[name].kind.upper() for name in names),
         "COUNT" + " 1" * len(names),
         f"WIDTH {len(records)}",
         "HEIGHT 1",
@@ -48,8 +54,8 @@ def write_pcd(path: Path, echoes: Echoes) -> None:
         f"POINTS {len(records)}",
         "DATA binary\n",
     ]
-    # It also needs a spare byte after the last record.
-    write_bytes(path, "\n".join(header).encode() + records.tobytes() + b"\n")
+    # The nuScenes devkit needs a spare byte after the last record.
+    return "\n".join(header).encode() + records.tobytes() + b"\n"
 
 
 def _record_type(header: dict[str, list[str]]) -> np.dtype:

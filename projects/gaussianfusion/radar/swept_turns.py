@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from gaussianfusion.parallel import readable
 from gaussianfusion.radar.extraction import Echoes
 from gaussianfusion.radar.plot_finding import clustered
@@ -19,13 +21,18 @@ class SweptTurn(NamedTuple):
     outlines: Echoes
     cell: float  # metres
     points: Echoes | None  # as a model reads them
+    coverage: float = 1.0  # the share of its spokes that arrived
 
 
 def read_swept_turn(turn: Turn, radar: RadarRig, with_points: bool) -> SweptTurn:
     if radar.layout == "points":
         points = read_turn(turn, radar)[0]
         return SweptTurn(turn.sweep.end, turn, clustered(points), _POINT_CELL, points)
-    levels = echo_levels(read_radar_image(turn.path), radar, turn.path)
+    return swept_image(read_radar_image(turn.path), turn, radar, with_points)
+
+
+def swept_image(image: np.ndarray, turn: Turn, radar: RadarRig, with_points: bool) -> SweptTurn:
+    levels = echo_levels(image, radar, turn.path)
     return SweptTurn(
         turn.sweep.end,
         turn,

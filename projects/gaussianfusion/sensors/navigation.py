@@ -195,6 +195,11 @@ class Navigation:
             self._origins_until = fixes.times[start - 1]
 
     @property
+    def fixes(self) -> Samples:
+        """The measured positions that are believed."""
+        return self._motion.fixes
+
+    @property
     def fix_times(self) -> np.ndarray:
         """Unix seconds (n,) of the positions that are believed."""
         return self._motion.position.times

@@ -10,14 +10,13 @@ from gaussianfusion.files import read_bytes
 from gaussianfusion.geometry.geodesy import steps_between
 from gaussianfusion.sensors import plausibility
 from gaussianfusion.sensors.navigation import Navigation
+from gaussianfusion.sensors.nmea_streams import NOT_TEXT
 from gaussianfusion.sensors.tables import read_rows, time_order, to_numbers
 
 _POSE_COLUMNS = (
     "time latitude longitude [heading] [pitch] [roll] "
     "{magnetic_heading} {variation} {north_south} {east_west}"
 )
-# Serial lines garble bytes, and NMEA is printable ASCII.
-_NOISE = bytes(set(range(256)) - {*range(32, 127), *b"\t\r\n"})
 _MIN_RADIAN_MISS = 10.0  # degrees between heading and course, from which radians are suspected
 _VARIATION_REMEDY = "Give it in degrees east as navigation.variation in rig.json."
 
@@ -27,7 +26,7 @@ def read_nmea(
 ) -> tuple[Navigation, list[str]]:
     """The navigation, which has no poses if the log has no heading, and notes for the user."""
     navigation = Navigation(None, variation, near)
-    lines = read_bytes(path).translate(None, _NOISE).splitlines()
+    lines = read_bytes(path).translate(None, NOT_TEXT).splitlines()
     for line in tqdm(lines, path.name, unit="line", delay=1):
         navigation.add_sentence(line)
     damaged = navigation.bus.reader.damaged

@@ -16,6 +16,7 @@ _SENTENCE = re.compile(r'\$([A-Z][A-Z0-9]{3,4}),([^$!*\\\t;"\r\n]*)(?:\*([0-9A-F
 # `VDO` is the own ship, and is left out.
 _AIS_SENTENCE = re.compile(r"!([A-Z]{2}VDM,[0-w,]{1,100})\*([0-9A-Fa-f]{2})")
 _CLOCK = re.compile(r"([01]\d|2[0-3])([0-5]\d)([0-6]\d(\.\d*)?)$")
+_TAG_TIME = re.compile(r"\\(?:[^\\*]*,)?c:(\d{10})(\d{3})?[,*]")  # in seconds or milliseconds
 KNOT = 1852 / 3600  # m/s
 _MAX_FIELDS = 16
 # Not valid, dead reckoning and typed in by hand.
@@ -159,6 +160,18 @@ _READERS: dict[str, Callable[[list[str]], Report]] = dict(
 def sentence_kind(address: str) -> str:
     """`HDT` of `HEHDT`. A maker's own sentence has no talker."""
     return address if address.startswith("P") else address[2:]
+
+
+def with_tag_time(line: str, time: float) -> str:
+    """With a tag block of NMEA 4 that says at which Unix time the line came."""
+    tag = f"c:{1000 * time:013.0f}"
+    return f"\\{tag}*{NMEASentence.checksum(tag):02X}\\{line}"
+
+
+def tag_time(line: str) -> float:
+    """Unix seconds, or NaN."""
+    match = _TAG_TIME.search(line)
+    return float(f"{match[1]}.{match[2] or 0}") if match else math.nan
 
 
 def ais_sentences(line: str) -> list[str]:

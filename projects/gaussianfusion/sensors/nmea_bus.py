@@ -8,7 +8,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from gaussianfusion.sensors.instruments import Samples, time_by_order
-from gaussianfusion.sensors.nmea import Report, SentenceReader, ais_sentences, sentence_kind
+from gaussianfusion.sensors.nmea import (
+    Report,
+    SentenceReader,
+    ais_sentences,
+    sentence_kind,
+    tag_time,
+)
 
 _DAY = 86400.0
 _GPS_ROLLOVER = 1024 * 7 * _DAY  # An old receiver's date falls back by this.
@@ -18,6 +24,7 @@ _MAX_INSTRUMENTS = 64  # of each kind
 # Lower is better. What is missing here is a motion sensor's own sentence.
 _HEADING_RANKS = dict(THS=0, HDT=0, HDG=2, HDM=3, VHW=4, PRDID=5)
 _MOTION_SENSOR_RANK = 1
+_MAX_COUNTING_ERROR = 0.5  # seconds
 _MAX_TILT = 60.0  # degrees
 
 
@@ -28,17 +35,19 @@ class Bus:
         self.reader = SentenceReader()
         self.lacks_variation = False
         self._near, self._variation, self._limit = near, variation, limit
-        self._count = 0
+        self.count = 0  # of the navigation sentences so far
+        self._arrival = math.nan  # of the newest, by its tag
         self._ais: deque[tuple[int, str]] = deque(maxlen=limit)  # with the order before each
-        # By kind, then by instrument: rows that start with the sentence's order and its clock.
+        # By kind, then by instrument: rows of a sentence's order, clock, values and arrival.
         self._rows: dict[str, dict[str, deque[tuple[float, ...]]]] = defaultdict(dict)
         self._first_from_talker: dict[str, str] = {}
 
     def add(self, line: str) -> None:
         for address, report in self.reader(line):
-            self._count += 1
+            self.count += 1
+            self._arrival = tag_time(line)
             self._add_report(address, report)
-        self._ais.extend((self._count, text) for text in ais_sentences(line))
+        self._ais.extend((self.count, text) for text in ais_sentences(line))
 
     def timed_ais(self, fixes: Samples) -> Iterator[tuple[float, str]]:
         """Each AIS sentence with the time at which it came, judging by the fixes around it."""
@@ -54,10 +63,14 @@ class Bus:
         talker, clock = address[:2], report.clock
         if math.isfinite(clock + report.midnight):
             self._keep("date", talker, clock, self._without_rollover(report.midnight + clock))
-        if math.isfinite(clock + report.latitude) and (report.latitude or report.longitude):
-            self._first_from_talker.setdefault(talker, "fix")
+        if math.isfinite(report.latitude) and (report.latitude or report.longitude):
             receiver = f"{talker} ({report.decimals} decimals)"
-            self._keep("fix", receiver, clock, report.latitude, report.longitude, 0, report.speed)
+            values = report.latitude, report.longitude, 0, report.speed
+            if math.isfinite(clock):
+                self._first_from_talker.setdefault(talker, "fix")
+                self._keep("fix", receiver, clock, *values)
+            elif math.isfinite(self._arrival):  # as from a gateway to NMEA 2000
+                self._keep("untimed fix", receiver, self._arrival, *values)
         if 0 <= report.heading <= 360 or -180 <= report.magnetic_heading <= 540:
             self._first_from_talker.setdefault(talker, "heading")
             readings = report.heading, report.magnetic_heading, report.variation
@@ -72,7 +85,7 @@ class Bus:
         known = self._rows[kind]
         if instrument in known or len(known) < _MAX_INSTRUMENTS:
             rows = known.setdefault(instrument, deque(maxlen=self._limit))
-            rows.append((self._count, clock, *values))
+            rows.append((self.count, clock, *values, self._arrival))
 
     def forget_before(self, order: float) -> None:
         """The last date and the last variation are kept, since they may come seldom."""
@@ -106,11 +119,31 @@ class Bus:
         return clocks + _DAY * np.round((latest - clocks) / _DAY)
 
     def receivers(self) -> list[Samples]:
-        """Each one's latitude, longitude, metres down and speed."""
+        """Each one's latitude, longitude, metres down and speed.
+
+        Fixes that have only their time of arrival are used if there are no others.
+        """
+        if not self.has("fix"):
+            tables = self._tables("untimed fix").items()
+            return [Samples(name, t[:, 0], t[:, 1], t[:, 2:-1]).by_time() for name, t in tables]
         return [
-            Samples(name, t[:, 0], self._dated(name[:2], t[:, 0], t[:, 1]), t[:, 2:]).by_time()
+            Samples(name, t[:, 0], self._dated(name[:2], t[:, 0], t[:, 1]), t[:, 2:-1]).by_time()
             for name, t in self._tables("fix").items()
         ]
+
+    def _mended_by_arrival(
+        self, times: np.ndarray, table: np.ndarray, fixes: Samples
+    ) -> np.ndarray:
+        """Counting sentences drifts through a long gap in the fixes. Times of arrival do not."""
+        if np.isnan(table[:, -1]).all() or not len(fixes.times):
+            return times
+        kind = "fix" if self.has("fix") else "untimed fix"
+        arrivals = {row[0]: row[-1] for rows in self._rows[kind].values() for row in rows}
+        fixes = fixes.rows(np.argsort(fixes.order))
+        offsets = fixes.times - [arrivals.get(order, math.nan) for order in fixes.order.tolist()]
+        before = np.maximum(np.searchsorted(fixes.order, table[:, 0], "right") - 1, 0)
+        by_arrival = table[:, -1] + offsets[before]
+        return np.where(np.abs(by_arrival - times) > _MAX_COUNTING_ERROR, by_arrival, times)
 
     def _timed(self, name: str, table: np.ndarray, values: np.ndarray, fixes: Samples) -> Samples:
         order, clocks, talker = table[:, 0], table[:, 1], name[:2]
@@ -118,6 +151,7 @@ class Bus:
         with_fix = talker in _SATELLITE_TALKERS and fixes.name.startswith(talker)
         with_fix = with_fix and self._first_from_talker.get(talker) == "fix"
         times = time_by_order(order, fixes, with_fix)
+        times = self._mended_by_arrival(times, table, fixes)
         stated = clocks + _DAY * np.round((times - clocks) / _DAY)
         times = np.where(np.isnan(clocks), times, stated)
         return Samples(name, order, times, values[:, None]).rows(np.isfinite(values)).by_time()
@@ -138,7 +172,7 @@ class Bus:
         ranked = defaultdict(list)
         self.lacks_variation = False
         for name, table in self._tables("heading").items():
-            order, _, true, magnetic, own = table.T
+            order, _, true, magnetic, own, _ = table.T
             degrees = np.where(np.isnan(true), magnetic + self._variations(order, own), true)
             self.lacks_variation |= bool(np.isnan(degrees).all())
             rank = _HEADING_RANKS.get(sentence_kind(name), _MOTION_SENSOR_RANK)

@@ -37,6 +37,10 @@ DistortionModel = Literal[
 ]
 _Metres = Annotated[float, Field(ge=-500, le=500)]
 
+# An address may hold a password. What says where readings come from is never written or shown.
+_UNWRITTEN = Field(exclude=True, repr=False)
+_Private = Annotated[str | None, _UNWRITTEN]
+
 
 class _Facts(BaseModel):
     # A misspelt key would otherwise leave a default in place, and the boxes plausible.
@@ -79,6 +83,9 @@ class CameraRig(Mount):
     rotation_tag: Literal["apply", "ignore"] = "apply"  # EXIF's, or a video's
     start_time: AwareDatetime | None = None  # of a video's first frame
     video_stream: Annotated[int, Field(ge=0)] | None = None
+    source: _Private = None  # docs/sources.md explains this and the next two
+    topic: _Private = None
+    latency: Annotated[float, Field(ge=0, le=2), _UNWRITTEN] = 0  # seconds, of a live camera
 
     @model_validator(mode="after")
     def _check_model(self) -> "CameraRig":
@@ -142,6 +149,30 @@ class RadarRig(Mount):
     threshold: Annotated[int, Field(ge=0, le=254)] | None = None  # by default it is estimated
     blind_range: Annotated[float, Field(ge=0, le=MAX_RADAR_RANGE)] = BLIND_RANGE
     method: ExtractionMethod | None = None
+    source: _Private = None
+    topic: _Private = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _polar_by_default(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and keys.get("source"):
+            return {"layout": "polar", **keys}
+        return keys
+
+    @model_validator(mode="after")
+    def _check_source(self) -> "RadarRig":
+        turned = self.first_bearing or self.start_bearing or self.bow or self.columns
+        usual = (self.orientation, self.spokes, self.spoke_order) == (
+            "head-up",
+            "rows",
+            "clockwise",
+        )
+        if self.source and (turned or not usual or self.layout == "top_view"):
+            raise ValueError(
+                "a source lays out its own turns, so top_view, orientation, spokes, spoke_order, "
+                "first_bearing, start_bearing, bow and columns should be left out"
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_layout(self) -> "RadarRig":
@@ -155,6 +186,11 @@ class RadarRig(Mount):
 
 class NavigationRig(_Facts):
     variation: Annotated[float, Field(ge=-180, le=180)] | None = None  # magnetic, degrees east
+    source: Annotated[str | list[str] | None, _UNWRITTEN] = None
+    topic: _Private = None
+    mmsi: int | None = None  # of the own ship, for a receiver that hears its transponder
+    imu_topic: _Private = None
+    heading_offset: Annotated[FiniteFloat | None, _UNWRITTEN] = None  # degrees, for a bag's IMU
 
 
 class Rig(_Facts):
@@ -178,6 +214,8 @@ class Rig(_Facts):
             raise ValueError("camera_height is missing, and should be the metres above the water")
         if not self.camera and (self.right or self.lidar):
             raise ValueError("camera is missing, and should be there for `right` and `lidar`")
+        if self.right and self.right.source:
+            raise ValueError("right has a source, and should have its pictures in right/")
         return self
 
     def require_camera(self) -> CameraRig:

@@ -55,7 +55,7 @@ class Tracker:
         self._noise = NoiseEstimate()
         self._origin: Origin | None = None
         self._own: deque[tuple[float, ...]] = deque()
-        self._time = -math.inf
+        self._time = self._picture_time = self._news_time = -math.inf
 
     def move_origin(self, origin: Origin | None) -> None:
         """From now on, north and east are from this latitude and longitude."""
@@ -139,6 +139,11 @@ class Tracker:
     def add(self, scan: Scan) -> list[Measurement]:
         """Take one sensor's scan. Returns its measurements that no likely track explains."""
         if scan.source != "ais":
+            # A live picture's scan may come after a newer turn's, and its boxes are still news.
+            newest = self._picture_time if scan.source == "camera" else self._sensors.time
+            self._news_time = max(scan.time, newest)
+            if scan.source == "camera":
+                self._picture_time = self._news_time
             return self._sensors.add(scan)
         self._ais.add(scan.time, scan.measurements)
         return []
@@ -199,11 +204,11 @@ class Tracker:
     def _of_sensors(self, life: Life, mean: np.ndarray, covariance: np.ndarray) -> Track:
         sources, details = self._sensors.holders(life), dict(life.details)
         camera = life.records.get("camera")
-        if "bbox" in details and (camera is None or camera.last.time < self._sensors.time):
+        if "bbox" in details and (camera is None or camera.last.time < self._news_time):
             details["bbox"] = None
-        if life.seen < self._sensors.time and "radar" in sources:
+        if life.seen < self._news_time and "radar" in sources:
             details.update(range_source="radar")
-        elif life.seen < self._sensors.time:
+        elif life.seen < self._news_time:
             details.update(bbox=None, range_source="reckoning", radar_time=None)
         status: Status = "tracking" if life.confirmed else "acquiring"
         track = _track(life, status, mean, covariance, life.bias)

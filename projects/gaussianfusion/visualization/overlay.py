@@ -82,8 +82,10 @@ def _draw_captions(canvas: np.ndarray, boxes: np.ndarray, marks: list[Mark]) -> 
     """A line leads from each caption to its box. One that has no room is left out."""
     sizes = [cv2.getTextSize(m.text, _FONT, _FONT_SCALE, 1)[0] if m.text else (0, 0) for m in marks]
     below = np.array([mark.colour == LABEL for mark in marks])
-    places = place_captions(boxes, np.reshape(sizes, (-1, 2)), below, canvas.shape[1::-1])
-    written = [entry for entry in zip(marks, boxes, places) if entry[2] is not None]
+    places = place_captions(
+        boxes, np.reshape(sizes, (-1, 2)), below, (canvas.shape[1], len(canvas))
+    )
+    written = [(m, box, place) for m, box, place in zip(marks, boxes, places) if place is not None]
     for mark, box, place in written:
         rows = (place[3], box[1]) if place[3] <= box[1] else (place[1], box[3])
         draw_lines(canvas, [[[box[::2].mean(), row] for row in rows]], mark.colour)
