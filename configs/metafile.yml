@@ -53,8 +53,8 @@ Models:
     In Collection: GaussianFusion++
     Config: configs/small/gfpp_bearing.py
     Results:
-      - {Task: 3D Object Detection, Dataset: Astyx val (real), Metrics: {AP50: 0.621, ATE: 1.49}}
-      - {Task: 3D Object Detection, Dataset: Harbour (simulated), Metrics: {AP50: 0.939, ATE: 5.8}}
+      - {Task: 3D Object Detection, Dataset: Astyx val (real), Metrics: {AP50: 0.615, ATE: 1.63}}
+      - {Task: 3D Object Detection, Dataset: Harbour fresh_900 (simulated), Metrics: {AP50: 0.931, ATE: 4.9}}
   - {Name: fcos3d, In Collection: Radar ranging, Config: configs/fcos3d.py}
   - {Name: small_fcos3d, In Collection: Radar ranging, Config: configs/small/fcos3d.py}
   - {Name: fcos3d_radar, In Collection: Radar ranging, Config: configs/fcos3d_radar.py}

@@ -109,8 +109,9 @@ def agreement(live, replay):
 
 
 def measure(source, model, out):
-    subprocess.run([*GFPP, "run", source, model, "--out", out / "replay.jsonl"], check=True)
-    replay, delays = read_lines(out / "replay.jsonl"), []
+    if not (out / "replay.jsonl").exists():
+        subprocess.run([*GFPP, "run", source, model, "--out", out / "replay.jsonl"], check=True)
+    replay, delays, rest = read_lines(out / "replay.jsonl"), [], ""
     outputs = "--out", out / "live.jsonl", "--nmea", out / "live.nmea", "--record", out / "day"
     (out / "live.jsonl").touch()
     with (
@@ -119,7 +120,8 @@ def measure(source, model, out):
         (out / "live.jsonl").open() as lines,
     ):
         while time.time() - ahead < replay[-1]["time"]:
-            for line in map(json.loads, lines):
+            *whole, rest = (rest + lines.read()).split("\n")
+            for line in map(json.loads, whole):
                 if "picture_time" in line:
                     delays.append(time.time() - ahead - line["picture_time"])
             time.sleep(0.005)

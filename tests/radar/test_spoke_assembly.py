@@ -64,7 +64,7 @@ def test_sparse_spokes_are_filled_in_either_sense(sense):
     steps = np.arange(0, 2 * 8192 + 9, 9)
     bearings, cells = sense * steps * 360 / 8192 % 360, np.full((len(steps), 8), 9, np.uint8)
     spokes = Spokes(steps / 8192, bearings, np.full(len(steps), 99.0), cells, 8192)
-    turns = list(with_whole_turns([spokes], clockwise=sense > 0))
+    turns = list(filter(None, with_whole_turns([spokes], clockwise=sense > 0)))
     assert [(t.coverage, t.image.min(), round(t.time, 2)) for t in turns] == [(1, 9, 1), (1, 9, 2)]
 
 

@@ -28,6 +28,7 @@ START_SECONDS = 6.0
 """For which sensors are awaited at the start. A first whole turn may take two of a slow radar's."""
 _WAIT_SECONDS = 0.1
 _WATCH_SECONDS = 0.19  # between the pictures that are checked and shown, where no model takes them
+_YIELDING_SECONDS = 0.6  # for which pictures give way to a radar turn
 _STALLED_SECONDS = 10.0  # that a model may take for one picture
 _VIDEO_INTERVAL = 0.2  # seconds
 
@@ -100,12 +101,19 @@ class LiveRun:
             elif isinstance(reading, ClockStep) and abs(reading.seconds) > MAX_SLEW:
                 self._step(reading)
         yield from self._model.finished()
-        wanted = self._find is not None and self._model.is_ready
-        if newest and (wanted or newest.time - self._watched >= _WATCH_SECONDS):
+        has_turn = self._echoes.is_busy
+        yield from self._echoes.finished()
+        if newest and self._is_wanted(newest, has_turn):
             self._watched = newest.time
             yield newest
-        yield from self._echoes.finished()
         yield Tick(self._now)
+
+    def _is_wanted(self, picture: CameraImage, has_turn: bool) -> bool:
+        """A picture that shared the cores with a radar turn would be late. The next one is not."""
+        waited = picture.time - self._watched
+        if has_turn:
+            return waited >= _YIELDING_SECONDS
+        return (self._find is not None and self._model.is_ready) or waited >= _WATCH_SECONDS
 
     def _step(self, step: ClockStep) -> None:
         tell(

@@ -72,6 +72,10 @@ class EchoWorker(ThreadPoolExecutor):
         self._with_points, self._wake = with_points, wake
         self._work: deque[Future[SweptTurn]] = deque()
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._work)
+
     def offer(self, polar: PolarTurn, radar: RadarRig) -> None:
         if len(self._work) >= _MAX_WAITING_TURNS:
             self._work[1].cancel()
