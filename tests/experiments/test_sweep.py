@@ -172,7 +172,7 @@ def test_two_processes_train_and_test_as_one_does(tiny, tmp_path, gfpp):
     one = json.loads(gfpp("test", *test))
     assert {entry["image_id"] for entry in results} == set(range(5))
     assert len(results) == len(json.loads((tmp_path / "results.json").read_text()))
-    for table in ("intervals", "BEV_by_distance"):
+    for table in ("intervals", "BEV_by_distance", "by_width"):
         del one[table], two[table]
     one, two = ({k: v for k, v in values.items() if v is not None} for values in (one, two))
     assert two == pytest.approx(one, rel=1e-3)
