@@ -85,8 +85,7 @@ class SourceFiles:
             readings = stack.enter_context(open_bag(path)).readings(self.rig, sensors)
         else:
             readings = read_capture(path, "radar" in sensors, "navigation" in sensors)
-        radar = self.rig.radar
-        return with_whole_turns(readings, radar is None or radar.rotation == "clockwise")
+        return with_whole_turns(readings, self.rig.sweeps_clockwise)
 
 
 def rig_path(folder: Path, parent: Path) -> Path:

@@ -199,7 +199,7 @@ def test_our_own_sentences_are_no_navigation():
     with Intake(
         RIG, dict(navigation=every(0.01, lambda n, t: NmeaLine(t, lines[n % 2])))
     ) as intake:
-        intake.echoes = lines[:1]
+        intake.own_sentences = lines[:1]
         assert {line.text[-len(lines[1]) :] for line in intake.take(0.5)} == {lines[1]}
 
 

@@ -108,6 +108,12 @@ class Lens:
     def upright(self) -> "Lens":
         return self.turned(self.quarter_turns) if self.quarter_turns else self
 
+    def upright_boxes(self, boxes: ArrayLike) -> np.ndarray:
+        """Boxes (n, 4) in the picture's pixels to those of the picture stood upright."""
+        corners = np.asarray(boxes, float).reshape(-1, 2)
+        corners = turn_pixels(corners, self.width, self.height, self.quarter_turns)
+        return np.sort(corners.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+
     def rays(self, pixels: ArrayLike) -> np.ndarray:
         """Pixels (..., 2) to the camera points (..., 3) at depth 1 behind them."""
         pixels = turn_pixels(np.asarray(pixels, float), self.width, self.height, self.quarter_turns)

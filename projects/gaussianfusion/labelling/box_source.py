@@ -48,10 +48,8 @@ class BoxSource:
         """Each frame's boxes are kept on disk, so that a run that is stopped goes on from there."""
         if not frames:
             raise UserError(f"{root}: no sequence {self.sequence!r}. Check its name.")
-        detector, found = (
-            StoringDetector(cache, str(self.detector), self.classes, self.threshold),
-            {},
-        )
+        detector = StoringDetector(cache, str(self.detector), self.classes, self.threshold)
+        found = {}
         for frame in tqdm(spaced(frames, self.every), "detecting", unit="frame"):
             image, lens = read_frame_image(root, frame), Lens.of(frame["images"][CAMERA])
             found[frame["sample_idx"]] = detect_upright(detector, image, lens)

@@ -13,11 +13,11 @@ import pynmea2
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.files import atomic_text
+from gaussianfusion.sensors.nmea import USUAL_BAUD
 
 # A radar's own log has the same sentences as ours, so a file of ours starts with a private one.
 _OUR_MARK = pynmea2.ProprietarySentence("GFP", ["P", "TRACKS"]).render(newline=True)
 _SERIAL_PORT = re.compile(r"/dev/(serial/|[^/]+$)")  # which may not be plugged in
-_USUAL_BAUD = 4800
 _BITS_A_BYTE = 10  # with the start and the stop bit
 _BAUD_RATES = 1200, 2400, 4800, 9600, 19200, 38400, 57600, 115200, 230400
 
@@ -36,7 +36,7 @@ class _Device:
         if may_wait or path.exists():
             self._descriptor = self._open(0)
         else:
-            self.baud = baud or _USUAL_BAUD
+            self.baud = baud or USUAL_BAUD
 
     def _open(self, flags: int) -> int:
         # Without O_NOCTTY, a serial port could become our terminal, and its hang-up end us.

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from gaussianfusion.geometry.lens import Lens, turn_pixels
+from gaussianfusion.geometry.lens import Lens
 from gaussianfusion.geometry.pinhole import turn_image
 from gaussianfusion.geometry.poses import transform
 from gaussianfusion.outputs.charts import safety
@@ -53,17 +53,17 @@ def _marks(view: SeenPicture, lens: Lens) -> list[dict[str, Any]]:
     marks = []
     for track in [*view.line["targets"], *view.line["unranged"]]:
         if track.get("bbox"):
-            corners = np.reshape(track["bbox"], (2, 2))
+            bbox = track["bbox"]
         elif track.get("north") is not None and track["status"] != "lost":
             point = transform(world2cam, [[track["north"], track["east"], view.pose.water_level]])
             if not lens.sees(point)[0]:
                 continue
-            corners = lens.pixels(point).repeat(2, 0)
+            bbox = np.tile(lens.pixels(point)[0], 2)
         else:
             continue
-        upright = turn_pixels(corners, lens.width, lens.height, lens.quarter_turns)
+        (upright,) = lens.upright_boxes([bbox])
         if np.isfinite(upright).all():
-            box = (np.sort(upright, 0) / size).ravel().tolist()
+            box = (upright / np.tile(size, 2)).tolist()
             marks.append(dict(id=track.get("id"), box=box))
     return marks
 

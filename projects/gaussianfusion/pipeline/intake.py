@@ -39,19 +39,19 @@ def at_its_own_pace(open_file: Callable[[], Iterator[Reading | None]]) -> Connec
 
 
 def _turns_of(connect: Connection, rig: Rig) -> Iterator[Reading | None]:
-    return with_whole_turns(connect(), rig.radar is None or rig.radar.rotation == "clockwise")
+    return with_whole_turns(connect(), rig.sweeps_clockwise)
 
 
 class Intake:
     """Use it in a `with` block, which starts and stops the sources' threads.
 
     Attributes:
-        echoes: Sentences of our own, which may come back by a network's broadcast.
+        own_sentences: Those that we have sent, which may come back by a network's broadcast.
     """
 
     def __init__(self, rig: Rig, connections: Mapping[str, Sequence[Connection]]) -> None:
         self.clock = ShipClock(rig.navigation.variation)
-        self.echoes: Container[str] = ()
+        self.own_sentences: Container[str] = ()
         self._news = threading.Event()
         self._queues: dict[str, deque[Reading]] = {
             sensor: deque(maxlen=length) for sensor, length in _QUEUE_LENGTHS.items()
@@ -115,7 +115,7 @@ class Intake:
         for queue in self._queues.values():
             for reading in [queue.popleft() for _ in range(len(queue))]:
                 if isinstance(reading, NmeaLine):
-                    if reading.text in self.echoes:
+                    if reading.text in self.own_sentences:
                         continue
                     reading = self.clock.add(reading)
                 taken.append(reading)

@@ -74,7 +74,8 @@ class LiveRun:
                 stack.enter_context(part)
             # It is closed first, so that a model that hangs keeps no targets on the plotter.
             publisher = Publisher(self._settings, _VIDEO_INTERVAL, stack, live=True)
-            self._intake.echoes, self._began = publisher.writer.sent, local_time()
+            self._intake.own_sentences = publisher.writer.sent
+            self._began = local_time()
             tell(f"{self._name}: running. Stop it with Ctrl+C.")
             while not stop.is_set():
                 for event in self._events(self._intake.take(_WAIT_SECONDS)):
@@ -147,6 +148,7 @@ class LiveRun:
             alarms.append(Alarm("nmea_lost", message, dict(sensor="navigation")))
         if self._recording and (fault := self._recording.fault):
             alarms.append(Alarm("recording_failed", f"The recording has gaps. {fault}."))
-        if faults := " ".join(f"{name}: {cause}." for name, cause in publisher.faults.items()):
+        faulty = publisher.writer.faults
+        if faults := " ".join(f"{name}: {cause}." for name, cause in faulty.items()):
             alarms.append(Alarm("output_failed", f"Tracks do not reach {faults}"))
         line["alarms"] += [alarm.to_json() for alarm in alarms]

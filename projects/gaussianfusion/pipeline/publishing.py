@@ -70,10 +70,6 @@ class Publisher:
         self._start: float | None = None
         self._drawn_at, self._unranged = -math.inf, 0
 
-    @property
-    def faults(self) -> dict[str, str]:
-        return self.writer.faults
-
     def publish(self, situation: Situation) -> None:
         line = situation.line
         self._start = line["time"] if self._start is None else self._start

@@ -12,6 +12,7 @@ from gaussianfusion.errors import UserError
 from gaussianfusion.sensors import nmea_streams
 from gaussianfusion.sensors.camera_stream import read_camera
 from gaussianfusion.sensors.navico import listen_to_navico
+from gaussianfusion.sensors.nmea import USUAL_BAUD
 from gaussianfusion.sensors.readings import Reading, Spokes
 from gaussianfusion.sensors.rig import Rig
 from gaussianfusion.sensors.signalk_radar import read_signalk_radar
@@ -19,7 +20,6 @@ from gaussianfusion.sensors.udp import Endpoint
 
 Connection = Callable[[], Iterator[Reading | Spokes | None]]
 """Connects, and gives readings until the connection ends. None lets its thread stop."""
-_USUAL_BAUD = 4800
 _FORMS = dict(
     camera="rtsp://HOST/PATH, or /dev/video0",
     radar="navico://, udp://HOST:PORT, or http://HOST:PORT",
@@ -59,7 +59,7 @@ def _connection(rig: Rig, sensor: str, address: str) -> Connection:
         case "navigation", "serial" | "device":
             importlib.import_module("serial")
             url = urlsplit(address)
-            (baud,) = parse_qs(url.query).get("baud", [_USUAL_BAUD])
+            (baud,) = parse_qs(url.query).get("baud", [USUAL_BAUD])
             return functools.partial(nmea_streams.read_serial, url.netloc + url.path, int(baud))
     raise ValueError("another scheme")
 

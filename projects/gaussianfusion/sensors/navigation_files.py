@@ -10,7 +10,7 @@ from gaussianfusion.files import read_bytes
 from gaussianfusion.geometry.geodesy import steps_between
 from gaussianfusion.sensors import plausibility
 from gaussianfusion.sensors.navigation import Navigation
-from gaussianfusion.sensors.nmea_streams import NOT_TEXT
+from gaussianfusion.sensors.nmea import NOT_TEXT
 from gaussianfusion.sensors.tables import read_rows, time_order, to_numbers
 
 _POSE_COLUMNS = (

@@ -17,6 +17,9 @@ _SENTENCE = re.compile(r'\$([A-Z][A-Z0-9]{3,4}),([^$!*\\\t;"\r\n]*)(?:\*([0-9A-F
 _AIS_SENTENCE = re.compile(r"!([A-Z]{2}VDM,[0-w,]{1,100})\*([0-9A-Fa-f]{2})")
 _CLOCK = re.compile(r"([01]\d|2[0-3])([0-5]\d)([0-6]\d(\.\d*)?)$")
 _TAG_TIME = re.compile(r"\\(?:[^\\*]*,)?c:(\d{10})(\d{3})?[,*]")  # in seconds or milliseconds
+NOT_TEXT = bytes(set(range(256)) - {*range(32, 127), *b"\t\r\n"})
+"""Serial lines garble bytes, and NMEA is printable ASCII."""
+USUAL_BAUD = 4800
 KNOT = 1852 / 3600  # m/s
 _MAX_FIELDS = 16
 # Not valid, dead reckoning and typed in by hand.

@@ -6,11 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from gaussianfusion.sensors.clocks import local_time
+from gaussianfusion.sensors.nmea import NOT_TEXT
 from gaussianfusion.sensors.readings import NmeaLine
 from gaussianfusion.sensors.udp import POLL_SECONDS, Endpoint, UdpListener
 
-NOT_TEXT = bytes(set(range(256)) - {*range(32, 127), *b"\t\r\n"})
-"""Serial lines garble bytes, and NMEA is printable ASCII."""
 _ENDS_WHOLE = re.compile(rb"[$!][^$!\\]*\*[0-9A-Fa-f]{2}$")
 _MAX_LINE_BYTES = 1024
 _CONNECT_SECONDS = 3.0

@@ -233,6 +233,10 @@ class Rig(_Facts):
         write_json(path, self.model_dump(mode="json", exclude_defaults=True), indent=2)
 
     @property
+    def sweeps_clockwise(self) -> bool:
+        return self.radar is None or self.radar.rotation == "clockwise"
+
+    @property
     def water_depth(self) -> float:
         """Metres from the body frame's origin down to the water, at rest."""
         return self.require_camera().position[2] + (self.camera_height or 0)

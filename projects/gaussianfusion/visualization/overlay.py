@@ -15,7 +15,7 @@ from gaussianfusion.datasets.infos import read_frame_image, read_radar
 from gaussianfusion.datasets.schema import CAMERA, Frame, Metainfo
 from gaussianfusion.geometry.boxes import box_corners, box_overlap, visible_edges
 from gaussianfusion.geometry.camera import project
-from gaussianfusion.geometry.lens import Lens, turn_pixels
+from gaussianfusion.geometry.lens import Lens
 from gaussianfusion.geometry.pinhole import turn_image
 from gaussianfusion.visualization.captions import place_captions
 from gaussianfusion.visualization.close_ups import TILE_HEIGHT, TILE_WIDTH, windows
@@ -67,13 +67,6 @@ def ring_step(reach: float) -> float:
     return decade * max(m for m in (1, 2, 5) if m * decade <= reach / 3)
 
 
-def _upright_boxes(marks: list[Mark], lens: Lens) -> np.ndarray:
-    """(n, 4), in the pixels of the original image stood upright."""
-    corners = np.reshape([mark.bbox for mark in marks], (-1, 2)).astype(float)
-    corners = turn_pixels(corners, lens.width, lens.height, lens.quarter_turns)
-    return np.sort(corners.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-
-
 def _draw_box(canvas: np.ndarray, box: np.ndarray, colour: Colour) -> None:
     draw_lines(canvas, box[[[0, 1], [2, 1], [2, 3], [0, 3]]][None], colour, closed=True)
 
@@ -111,7 +104,7 @@ def camera_view(
         return places * scale
 
     draw_dots(canvas, pixels(radar))
-    boxes = _upright_boxes(marks, lens) * scale
+    boxes = lens.upright_boxes([mark.bbox for mark in marks]) * scale
     for mark, box in zip(marks, boxes):
         _draw_box(canvas, box, mark.colour)
         # The edges of a small 3D box would hide its object.
@@ -123,7 +116,8 @@ def camera_view(
 
 def close_up_row(image: np.ndarray, lens: Lens, marks: list[Mark]) -> np.ndarray:
     """As many of the small marks as fit beside one another, magnified. It has no rows for none."""
-    image, boxes = turn_image(image, lens.quarter_turns), _upright_boxes(marks, lens)
+    image = turn_image(image, lens.quarter_turns)
+    boxes = lens.upright_boxes([mark.bbox for mark in marks])
     scale, size = VIEW_WIDTH / lens.upright.width, (lens.upright.width, lens.upright.height)
     chosen = list(islice(windows(boxes, scale, size), PICTURE_WIDTH // TILE_WIDTH))
     row = np.full((TILE_HEIGHT if chosen else 0, PICTURE_WIDTH, 3), WATER, np.uint8)
