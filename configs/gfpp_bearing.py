@@ -2,6 +2,11 @@
 _base_ = ["centernet.py", "_base_/faults.py"]
 
 model = dict(
-    bbox_head=dict(type="BearingHead", associator=dict(type="RangerAssociator"), motion=True)
+    horizon_band=True,
+    bbox_head=dict(
+        type="BearingHead", associator=dict(type="RangerAssociator"), motion=True, soft_centres=True
+    ),
 )
+# The band and the coarse view differ in size, so both are cut to one window.
+train_window = (1024, 320)
 _base_.train_dataloader.dataset.pipeline[1] = _base_.pop("faults")

@@ -4,7 +4,6 @@ from mmdet3d.registry import INFERENCERS
 
 import gaussianfusion.data
 import gaussianfusion.engine.hooks
-import gaussianfusion.engine.loops
 import gaussianfusion.engine.progress
 import gaussianfusion.evaluation.metric
 import gaussianfusion.models

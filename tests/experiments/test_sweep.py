@@ -189,7 +189,7 @@ def test_2d_pretraining_carries_over_to_a_fusion_model(tiny, tmp_path, gfpp):
         tmp_path / "2d",
     )
     source = read_checkpoint(tmp_path / "2d/best.pth")
-    assert source["meta"]["progress"]["best_score"] > 0
+    assert source["meta"]["progress"]["only_2d"]
     config = tiny_config(tmp_path, "cfpp", **{"optim_wrapper.optimizer.lr": 0.0})
     gfpp(
         "train",

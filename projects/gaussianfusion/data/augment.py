@@ -1,11 +1,14 @@
 """Augmentations that keep image, intrinsics, labels, radar and water plane together."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
-from gaussianfusion.data.loading import LABEL_KEYS
+from gaussianfusion.data.loading import ignore_labels
+from gaussianfusion.geometry.band import Band
 from gaussianfusion.geometry.boxes import box_area, clip_boxes, wrap_angle
 from gaussianfusion.geometry.pinhole import PADDING, UNKNOWN
 from gaussianfusion.radar.blob_history import BLOB_COLUMNS
@@ -26,13 +29,22 @@ def warp(results: dict, matrix: np.ndarray, size: tuple[int, int]) -> None:
             results["water_mask"], matrix[:2], size, flags=cv2.INTER_NEAREST, borderValue=(UNKNOWN,)
         )
     results["cam2img"] = matrix @ results["cam2img"]
+    if band := results.get("band"):
+        results["band"] = band._replace(band2img=matrix @ band.band2img)
     for key in ("boxes", "ignored"):
         results[key] = results[key] * np.tile(matrix.diagonal()[:2], 2) + np.tile(matrix[:2, 2], 2)
     # A sliver of an object is neither an example of one nor background.
     boxes = results["boxes"]
     keep = box_area(clip_boxes(boxes, *size)) >= _MIN_VISIBLE * box_area(boxes)
-    results["ignored"] = np.vstack([results["ignored"], boxes[~keep]])
-    results.update({key: results[key][keep] for key in LABEL_KEYS})
+    ignore_labels(results, ~keep)
+
+
+def _recolour(results: dict, change: Callable[[np.ndarray], np.ndarray], keys: set[str]) -> None:
+    """Change the pixels of the images with these keys, and of the band."""
+    for key in results.keys() & keys:
+        results[key] = change(results[key])
+    if band := results.get("band"):
+        results["band"] = band._replace(image=change(band.image))
 
 
 @TRANSFORMS.register_module()
@@ -44,6 +56,8 @@ class ShiftWindow(BaseTransform):
             faster, and usually lies about the objects' rows.
         shift: Deviation of the shift, as a fraction of the window, cut at two deviations.
         zoom: The range of a random magnification. It changes the focal length, not the depths.
+        about_objects: The share of windows that are placed on one of the objects. A small window
+            is otherwise nearly always empty.
     """
 
     def __init__(
@@ -51,19 +65,25 @@ class ShiftWindow(BaseTransform):
         size: tuple[int, int] | None = None,
         shift: float = 0.1,
         zoom: tuple[float, float] = (1.0, 1.0),
+        about_objects: float = 0.0,
     ) -> None:
         self.size, self.shift, self.zoom = size, shift, zoom
+        self.about_objects = about_objects
 
     def transform(self, results: dict) -> dict:
         scale = np.exp(np.random.uniform(*np.log(self.zoom)))
         image = np.array(results["img"].shape[1::-1])
         window = image if self.size is None else np.array(self.size)
         slack = scale * image - window
-        corner = np.random.uniform(size=2) * slack
+        corner, boxes = np.random.uniform(size=2) * slack, scale * results["boxes"]
+        if len(boxes) and self.about_objects:
+            if np.random.uniform() < self.about_objects:
+                middle = boxes[np.random.randint(len(boxes))].reshape(2, 2).mean(0)
+                corner = middle - window * np.random.uniform(0.2, 0.8, 2)
+                corner = np.clip(corner, slack.clip(max=0), slack.clip(min=0))
         # One window in eight lies anywhere, so that sky and near water are learnt as background.
-        if len(results["boxes"]) and slack[1] > 0 and np.random.uniform() > 1 / 8:
-            row = scale * results["boxes"][:, 1::2].mean()
-            corner[1] = np.clip(row - window[1] / 2, 0, slack[1])
+        elif len(boxes) and slack[1] > 0 and np.random.uniform() > 1 / 8:
+            corner[1] = np.clip(boxes[:, 1::2].mean() - window[1] / 2, 0, slack[1])
         corner = np.round(corner + np.clip(np.random.normal(size=2), -2, 2) * self.shift * window)
         matrix = np.array([[scale, 0, -corner[0]], [0, scale, -corner[1]], [0, 0, 1]])
         warp(results, matrix, (int(window[0]), int(window[1])))
@@ -88,6 +108,9 @@ class MirrorFrame(BaseTransform):
             results[key] = pixels @ results[key] @ mirror[:3, :3]
         for key in results.keys() & {"water_plane", "resting_plane", "lidar"}:
             results[key] = results[key] * mirror.diagonal()[: results[key].shape[-1]]
+        if band := results.get("band"):
+            own = np.array([[-1, 0, band.image.shape[1] - 1], [0, 1, 0], [0, 0, 1]])
+            results["band"] = Band(cv2.flip(band.image, 1), pixels @ band.band2img @ own)
         if "right2left" in results:  # That camera is now on the left, which a plane sweep allows.
             results["right2left"] = mirror @ results["right2left"] @ mirror
         for key in ("boxes", "ignored"):
@@ -120,12 +143,13 @@ class JitterColour(BaseTransform):
         tint = 255 * np.random.normal(0, self.lighting, 3) @ _LIGHTING
         offset = brightness * (1 - contrast) * mean + tint
         matrix = np.column_stack([brightness * contrast * mix, offset])
-        images = {key: cv2.transform(results[key], matrix) for key in results.keys() & _IMAGES}
+        results = dict(results)
+        _recolour(results, lambda image: cv2.transform(image, matrix), _IMAGES)
         if self.gamma:
             powers = np.exp(self.gamma * (np.random.normal() + np.random.normal(0, 0.25, 3)))
-            curves = 255 * np.linspace(0, 1, 256)[:, None, None] ** powers
-            images = {key: cv2.LUT(i, curves.round().astype(np.uint8)) for key, i in images.items()}
-        return {**results, **images}
+            curves = (255 * np.linspace(0, 1, 256)[:, None, None] ** powers).round()
+            _recolour(results, lambda image: cv2.LUT(image, curves.astype(np.uint8)), _IMAGES)
+        return results
 
 
 @TRANSFORMS.register_module()
@@ -137,5 +161,5 @@ class BlackIn(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         if np.random.uniform() < self.prob:
-            results["img"] = np.zeros_like(results["img"])
+            _recolour(results, np.zeros_like, {"img"})
         return results

@@ -2,6 +2,7 @@
 
 img          (H, W, 3)  uint8 BGR, through a pinhole
 cam2img      (3, 3)     of `img`
+band         `geometry.band.Band`, only in testing a model that looks at the horizon finely
 radar        (N, C)     camera frame, metres; `radar_columns` names the columns
 blobs        (M, 8)     of the last few turns, as in `radar.blob_history`; may be left out
 water_plane  (4,)       camera frame; zeros if unknown
@@ -16,8 +17,8 @@ Radar and 3D boxes stay in the camera frame and meet the image only through `cam
 transform that moves pixels therefore updates that matrix and the 2D boxes, and no more.
 """
 
-import hashlib
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -26,37 +27,64 @@ from mmdet3d.registry import TRANSFORMS
 from mmdet3d.structures import CameraInstance3DBoxes, Det3DDataSample
 from mmengine.structures import InstanceData
 
-from gaussianfusion.datasets.infos import read_frame_image, read_radar
-from gaussianfusion.datasets.schema import CAMERA, Frame
+from gaussianfusion.data.pictures import FramePictures
+from gaussianfusion.datasets.infos import read_radar
+from gaussianfusion.datasets.schema import CAMERA
 from gaussianfusion.datasets.turn_files import read_blobs
-from gaussianfusion.files import write_array
 from gaussianfusion.geometry.boxes import box_area, clip_boxes
 from gaussianfusion.geometry.camera import project
 from gaussianfusion.geometry.lens import Lens
-from gaussianfusion.geometry.pinhole import pinhole_camera, pinhole_image, scaled_width
+from gaussianfusion.geometry.pinhole import scaled_width
 from gaussianfusion.radar.blob_history import NO_BLOBS
 
 LABEL_KEYS = ("boxes", "labels", "boxes_3d", "has_3d", "velocities", "confidences")
+# Pixels. In the coarse view a smaller object is a speck, and is left to the band.
+_LEAST_COARSE_SIDE = 8.0
+
+
+def ignore_labels(results: dict, which: np.ndarray) -> None:
+    """Turn some of a sample's labels, by a mask (K,), into ignore regions."""
+    results["ignored"] = np.vstack([results["ignored"], results["boxes"][which]])
+    results.update({key: results[key][~which] for key in LABEL_KEYS})
 
 
 @TRANSFORMS.register_module()
 class LoadFrame(BaseTransform):
-    """Read a frame, undistorted and scaled to `width` pixels, or to a `focal` length."""
+    """Read a frame, undistorted and scaled to `width` pixels, or to a `focal` length.
 
-    def __init__(self, width: int, focal: float | None = None) -> None:
-        self.width, self.focal = width, focal
+    Args:
+        views: "whole" gives that one picture. A model with a `horizon_band` is tested on "banded",
+            and trained on "any": one of the three scales at which it may see a frame.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        focal: float | None = None,
+        views: Literal["whole", "banded", "any"] = "whole",
+    ) -> None:
+        self.width, self.focal, self.views = width, focal, views
 
     def transform(self, results: dict) -> dict:
         frame, root = results["frame"], Path(results["root"])
         camera, instances = frame["images"][CAMERA], frame["cam_instances"][CAMERA]
-        lens = Lens.of(camera)
-        cam2img, _ = pinhole_camera(lens, scaled_width(lens, self.width, self.focal))
+        lens, plane = Lens.of(camera), np.array(frame.get("water_plane", np.zeros(4)))
+        pictures = FramePictures(root, frame, results["cache_dir"])
+        width = scaled_width(lens, self.width, self.focal)
+        if self.views == "banded":
+            image, cam2img, band = pictures.banded(width, plane)
+        elif self.views == "any":
+            image, cam2img, band = pictures.at_any_scale(width, plane)
+        else:
+            image, cam2img, band = pictures.whole(width)
+        if band:
+            results["band"] = band
         results.update(
-            img=self.image(root, frame, results["cache_dir"]),
+            img=image,
             cam2img=cam2img,
             radar=read_radar(root, frame, len(results["radar_columns"])),
             blobs=read_blobs(root, frame),
-            water_plane=np.array(frame.get("water_plane", np.zeros(4))),
+            water_plane=plane,
             boxes=lens.boxes_to_pinhole([item["bbox"] for item in instances], cam2img),
             ignored=lens.boxes_to_pinhole(frame.get("ignore_regions", []), cam2img),
             labels=np.array([item["bbox_label"] for item in instances], np.int64),
@@ -65,21 +93,10 @@ class LoadFrame(BaseTransform):
             confidences=np.array([item["confidence"] for item in instances], float),
             velocities=np.array([item["velocity"] for item in instances]).reshape(-1, 2),
         )
+        if self.views == "any" and image.shape[1] < width:
+            sides = results["boxes"][:, 2:] - results["boxes"][:, :2]
+            ignore_labels(results, sides.max(1) < _LEAST_COARSE_SIDE)
         return results
-
-    def image(
-        self, root: Path, frame: Frame, cache_dir: str | None, name: str = CAMERA
-    ) -> np.ndarray:
-        camera = frame["images"][name]
-        lens = Lens.of(camera)
-        width = scaled_width(lens, self.width, self.focal)
-        if cache_dir is None:
-            return pinhole_image(read_frame_image(root, frame, name), lens, width)
-        key = hashlib.sha256(repr((root, camera, width)).encode()).hexdigest()
-        path = Path(cache_dir, f"{key}.npy")
-        if not path.exists():
-            write_array(path, self.image(root, frame, None, name))
-        return np.load(path)
 
 
 @TRANSFORMS.register_module()
@@ -104,6 +121,7 @@ class PackFrame(BaseTransform):
                 cam2img=results["cam2img"],
                 camera=camera,
                 water_plane=results["water_plane"],
+                band=results.get("band"),
                 blobs=results.get("blobs", NO_BLOBS),
                 box_type_3d=CameraInstance3DBoxes,
             )

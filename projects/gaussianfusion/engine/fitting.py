@@ -32,10 +32,8 @@ def image_cache(work_dir: str) -> Path:
     return Path(work_dir, ".image_cache")
 
 
-def _fit_model(cfg: Config) -> int:
+def _fit_model(cfg: Config, source: str | None, meta: dict) -> int:
     """Weights keep the scale and the priors that they were trained with. Returns the test width."""
-    source = cfg.get("load_from") or cfg.model.get("checkpoint")
-    meta = checkpoints.read_checkpoint(Path(source)).get("meta", {}) if source else {}
 
     def frames() -> list[Frame]:
         return read_infos(Path(cfg.data_root), "train")["data_list"]
@@ -62,6 +60,15 @@ def _fit_model(cfg: Config) -> int:
     return cfg.test_width or trained_width
 
 
+def _views(cfg: Config, meta: dict, phase: str) -> str:
+    """`LoadFrame`'s. Only fine-tuning, by `load_from`, may choose other views than the weights'."""
+    fine_tuning = phase != "test" and not cfg.get("resume")
+    model = cfg.model if fine_tuning else meta.get("model", cfg.model)
+    if not model.get("horizon_band"):
+        return "whole"
+    return "any" if phase == "train" else "banded"
+
+
 def _fit_backends(cfg: Config) -> None:
     """Other places to log to add to the local files, and must be installed."""
     backends = cfg.visualizer.get("vis_backends") or []
@@ -76,7 +83,10 @@ def _fit_backends(cfg: Config) -> None:
 def fit_to_data(cfg: Config) -> Config:
     """A copy of the config with `data_root`, the splits and the sizes filled in throughout."""
     cfg = copy.deepcopy(cfg)
-    splits, test_width = list_splits(Path(cfg.data_root)), _fit_model(cfg)
+    splits = list_splits(Path(cfg.data_root))
+    source = cfg.get("load_from") or cfg.model.get("checkpoint")
+    meta = checkpoints.read_checkpoint(Path(source)).get("meta", {}) if source else {}
+    test_width = _fit_model(cfg, source, meta)
     # Another kind of dataset makes its own splits.
     if "val" not in splits and cfg.train_dataloader.dataset.type == "MaritimeDataset":
         cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
@@ -91,7 +101,7 @@ def fit_to_data(cfg: Config) -> Config:
         for step in dataset.pipeline:
             if step.type == "LoadFrame":
                 step.width = test_width if phase == "test" else cfg.input_width
-                step.focal = cfg.input_focal
+                step.focal, step.views = cfg.input_focal, _views(cfg, meta, phase)
             elif step.type == "ShiftWindow":
                 step.size = cfg.train_window
         if phase != "train":

@@ -36,9 +36,13 @@ class _AnyEchoes(Network):
         water_plane: Tensor,
         image_size: Tensor,
         blobs: Tensor | None = None,
+        band: Tensor | None = None,
+        band2img: Tensor | None = None,
+        band_size: Tensor | None = None,
     ) -> dict[str, Tensor]:
         radar, radar_mask = with_spare_echoes(radar, radar_mask)
-        return super().forward(image, radar, radar_mask, cam2img, water_plane, image_size, blobs)
+        scene = radar, radar_mask, cam2img, water_plane, image_size, blobs
+        return super().forward(image, *scene, band, band2img, band_size)
 
 
 def check_exporter() -> None:
@@ -69,6 +73,11 @@ def traced(network: nn.Module, example: dict[str, Tensor], shapes: dict[str, Any
     return graph
 
 
+def _side(name: str) -> Any:
+    """A free side of an image. The tracer cannot work out that every stride divides it."""
+    return SIZE_DIVISOR * torch.export.Dim(name, min=2, max=512)
+
+
 def export(model: FusionDetector, card: Card, out: Path) -> None:
     """The graph takes one frame, of any height and with any number of echoes from one up."""
     if not isinstance(model, FusionDetector):
@@ -84,11 +93,15 @@ def export(model: FusionDetector, card: Card, out: Path) -> None:
         image_size=torch.ones(1, 2),
     )
     free = {1: torch.export.Dim.DYNAMIC}
-    # Said outright, since the tracer cannot work out that every stride divides the height.
-    rows = {1: SIZE_DIVISOR * torch.export.Dim("blocks", min=2, max=512)}
-    shapes = dict.fromkeys(example) | dict(image=rows, radar=free, radar_mask=free)
+    shapes = dict.fromkeys(example) | dict(image={1: _side("rows")}, radar=free, radar_mask=free)
     if getattr(model.bbox_head, "motion", None):
         example["blobs"], shapes["blobs"] = torch.ones(1, 40, len(BLOB_COLUMNS)), free
+    if model.horizon_band:
+        example["band"] = torch.zeros(1, 5 * SIZE_DIVISOR, 2 * width, 3, dtype=torch.uint8)
+        example["band2img"], example["band_size"] = torch.eye(3)[None], torch.ones(1, 2)
+        shapes["image"] = {1: _side("rows"), 2: _side("columns")}
+        shapes["band"] = {1: _side("band_rows"), 2: _side("band_columns")}
+        shapes["band2img"] = shapes["band_size"] = None
     graph = traced(network, example, shapes)
     graph.metadata_props.add(key=CARD_KEY, value=json.dumps(card))
     write_bytes(out, graph.SerializeToString())

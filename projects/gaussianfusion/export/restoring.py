@@ -38,6 +38,7 @@ def build_model(
         input_focal=cfg.input_focal,
         threshold=threshold if threshold and math.isfinite(threshold) else DEFAULT_THRESHOLD,
         stereo=getattr(model, "needs_right_image", False),
+        horizon_band=getattr(model, "horizon_band", False),
     )
     if "radar_settings" in metainfo:
         card["radar_settings"] = metainfo["radar_settings"]
@@ -68,10 +69,6 @@ def load_model(config: str | Path, checkpoint: Path | None) -> tuple[Any, Card]:
         raise UserError(
             f"{checkpoint}: finds water, not obstacles. Give it to convert's --segmenter."
         )
-    if meta["progress"].get("only_2d"):
-        raise UserError(
-            f"{checkpoint}: has learnt no depth. Train on 3D labels, with --pretrained-2d."
-        )
     metainfo = meta["dataset_meta"]
     cfg.input_width, cfg.input_focal = meta["input_width"], meta.get("input_focal")
     fill_settings(
@@ -80,6 +77,7 @@ def load_model(config: str | Path, checkpoint: Path | None) -> tuple[Any, Card]:
     adopt_model(cfg, meta, checkpoint)  # before stock heads write into theirs
     model, card = build_model(cfg, metainfo, meta["progress"].get("score_threshold"))
     checkpoints.load_weights(model, content["state_dict"], checkpoint)
+    card["only_2d"] = bool(meta["progress"].get("only_2d"))
     return model, card
 
 

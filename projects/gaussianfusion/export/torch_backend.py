@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from gaussianfusion.inference.backends import Arrays, Card
 from gaussianfusion.models.folding import fold_batch_norm
 from gaussianfusion.models.fusion_detector import FusionDetector
+from gaussianfusion.models.merging import BandBatch
 from gaussianfusion.models.structures import Scene
 from gaussianfusion.radar.blob_history import MAX_BLOBS
 
@@ -30,9 +31,16 @@ class Network(nn.Module):
         water_plane: Tensor,
         image_size: Tensor,
         blobs: Tensor | None = None,
+        band: Tensor | None = None,
+        band2img: Tensor | None = None,
+        band_size: Tensor | None = None,
     ) -> dict[str, Tensor]:
         scene = Scene(radar, radar_mask, cam2img, water_plane, image_size, blobs)
-        return self.model(dict(imgs=self.model.data_preprocessor.standardise(image), scene=scene))
+        standardise = self.model.data_preprocessor.standardise
+        inputs = dict(imgs=standardise(image), scene=scene)
+        if band is not None and band2img is not None and band_size is not None:
+            inputs["band"] = BandBatch(standardise(band), band2img, band_size)
+        return self.model(inputs)
 
 
 class _Replay:
@@ -86,7 +94,7 @@ class TorchBackend:
             ),
         )
         tensors = {name: torch.from_numpy(value) for name, value in padded.items()}
-        key = tensors["image"].shape, tensors["radar"].shape
+        key = tuple(value.shape for value in tensors.values())
         with torch.cuda.device(self.device):
             if key not in self._replays:
                 self._replays[key] = _Replay(self.network, tensors, self.device)

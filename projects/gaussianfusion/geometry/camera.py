@@ -68,3 +68,8 @@ def in_view(points: np.ndarray, cam2img: ArrayLike, width: int, margin: float = 
     """
     columns = project(points, cam2img)[:, 0]
     return (columns >= -margin * width) & (columns < (1 + margin) * width)
+
+
+def nominal_pinhole(width: int, height: int) -> np.ndarray:
+    """A cam2img (3, 3) for a picture without a calibration. Only 2D boxes may rest on it."""
+    return np.array([[width, 0, width / 2], [0, width, height / 2], [0, 0, 1]])

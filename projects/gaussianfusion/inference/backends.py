@@ -10,6 +10,7 @@ from typing_extensions import NotRequired, TypedDict
 from gaussianfusion.datasets.schema import RadarSettings
 from gaussianfusion.errors import UserError
 from gaussianfusion.files import read_bytes
+from gaussianfusion.geometry.band import band_inputs
 
 CARD_KEY = "gaussianfusion"
 Arrays = dict[str, np.ndarray]
@@ -25,6 +26,8 @@ class Card(TypedDict):
     input_focal: float | None  # pixels; if given, it sets the width
     threshold: float
     stereo: bool  # it needs the right camera too
+    only_2d: NotRequired[bool]  # it has learnt no depth, so only its 2D boxes mean anything
+    horizon_band: NotRequired[bool]  # it takes the views of `geometry.band`
     radar_settings: NotRequired[RadarSettings]  # of its training data, if that had radar images
 
 
@@ -77,6 +80,7 @@ class OnnxBackend:
             ) from None
 
     def __call__(self, inputs: Arrays) -> Arrays:
+        inputs = band_inputs([None] * len(inputs["image"])) | inputs
         names = [output.name for output in self.session.get_outputs()]
         rows = [
             self.session.run(

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gaussianfusion.datasets.infos import MAX_ECHOES
 from gaussianfusion.errors import UserError
+from gaussianfusion.geometry.band import Band, band_inputs, banded_views, whole_view
 from gaussianfusion.geometry.lens import Lens
 from gaussianfusion.geometry.pinhole import (
     PADDING,
@@ -46,13 +47,18 @@ FORWARD = mount_pose([0, 0, 0], [0, 0, 0], CAMERA_AXES)
 
 class _Prepared(NamedTuple):
     image: np.ndarray
+    cam2img: np.ndarray
+    band: Band | None
     radar: np.ndarray
     blobs: np.ndarray
     water_plane: np.ndarray
     lens: Lens
-    cam2img: np.ndarray
     viewpoint: Viewpoint
     stereo: dict[str, np.ndarray]
+
+    @property
+    def shapes(self) -> tuple:
+        return self.image.shape, self.band and self.band.image.shape
 
 
 class Detector:
@@ -74,6 +80,8 @@ class Detector:
         >>> targets = detector(image, RadarImage(turn, end_time=turn_time), time=image_time)
     """
 
+    needs_depth: ClassVar[bool] = True
+
     def __init__(
         self,
         model: str | Path | Backend,
@@ -94,6 +102,11 @@ class Detector:
             checkpoint = None if weights is None else Path(weights)
             self.backend = make_backend(*load_model(model, checkpoint), device)
         card = self.backend.card
+        if card.get("only_2d") and self.needs_depth:
+            raise UserError(
+                f"{weights or model}: has learnt no depth. Give it as --detector, so that the "
+                "ranger ranges its boxes. Or train on 3D labels, with --pretrained-2d."
+            )
         self.classes, self.radar_columns = card["classes"], card["radar_columns"]
         self.threshold = card["threshold"] if threshold is None else threshold
         trained = card.get("radar_settings")
@@ -116,10 +129,8 @@ class Detector:
         prepared = list(map(self._prepare, views))
         targets: dict[int, list[Target]] = {}
         # Padding to a common size would change what the network sees near the edges.
-        for shape in {frame.image.shape for frame in prepared}:
-            group = {
-                index: frame for index, frame in enumerate(prepared) if frame.image.shape == shape
-            }
+        for shapes in {frame.shapes for frame in prepared}:
+            group = {index: frame for index, frame in enumerate(prepared) if frame.shapes == shapes}
             found = self.backend(_stack(list(group.values())))
             for row, (index, frame) in enumerate(group.items()):
                 targets[index] = self._targets(
@@ -170,13 +181,16 @@ class Detector:
             viewpoint = viewpoint.with_echoes(radar, aged, view.time)
         card = self.backend.card
         input_width = scaled_width(lens, card["input_width"], card["input_focal"])
+        if card.get("horizon_band"):
+            views = banded_views(image, lens, input_width, plane)
+        else:
+            views = whole_view(image, lens, input_width)
         return _Prepared(
-            pinhole_image(image, lens, input_width),
+            *views,
             radar,
             blobs,
             plane,
             lens,
-            pinhole_camera(lens, input_width)[0],
             viewpoint,
             _stereo_inputs(view.right, input_width) if card["stereo"] else {},
         )
@@ -277,4 +291,5 @@ def _stack(frames: list[_Prepared]) -> dict[str, np.ndarray]:
         water_plane=np.array([frame.water_plane for frame in frames], np.float32),
         image_size=np.array([[width, height]] * len(frames), np.float32),
         **{name: np.stack([frame.stereo[name] for frame in frames]) for name in frames[0].stereo},
+        **(band_inputs([frame.band for frame in frames]) if frames[0].band else {}),
     )

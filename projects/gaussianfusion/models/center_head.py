@@ -9,7 +9,14 @@ from torch import Tensor, nn
 
 from gaussianfusion.datasets.schema import Metainfo
 from gaussianfusion.models.branch import Branch, gather_patches
-from gaussianfusion.models.heatmap import centre_cells, find_peaks, focal_loss
+from gaussianfusion.models.heatmap import centre_cells, find_peaks, focal_loss, near_centres
+from gaussianfusion.models.merging import (
+    BandBatch,
+    Proposals,
+    merge_views,
+    scaled_objects,
+    scaled_scene,
+)
 from gaussianfusion.models.rotation import angle_loss, decode_angle
 from gaussianfusion.models.structures import STRIDE, Objects, Scene, Truth, bounded_exp, masked_mean
 
@@ -30,6 +37,8 @@ class CenterNet3DHead(nn.Module):
         max_peaks: Detections for each frame.
         relative: Learn sizes and depth as logarithms. False gives the thesis's cells and metres,
             under which one ship outweighs thirty buoys.
+        soft_centres: Train on peaks that have their box's shape, and regress from cells near the
+            centre too. The middle of a long, low boat is uncertain by more than a cell.
     """
 
     BRANCHES: ClassVar[dict[str, int]] = dict(
@@ -50,10 +59,12 @@ class CenterNet3DHead(nn.Module):
         heatmap_hidden: int | None = None,
         max_peaks: int = 100,
         relative: bool = True,
+        soft_centres: bool = False,
     ) -> None:
         super().__init__()
         self.in_channels, self.hidden = in_channels, hidden
         self.max_peaks, self.relative = max_peaks, relative
+        self.soft_centres = soft_centres
         self.heatmap = Branch(in_channels, heatmap_hidden or hidden, 1, len(metainfo["categories"]))
         self.heatmap.reset_output(-4.6)
         self.branches: dict[str, Branch] = nn.ModuleDict(  # type: ignore[assignment]
@@ -71,20 +82,40 @@ class CenterNet3DHead(nn.Module):
             self.median_depth.copy_(truth.objects.depths[truth.has_3d].median())
             self.median_size.copy_(truth.objects.sizes[truth.has_3d].median(0).values)
 
-    def predict(self, features: Tensor, scene: Scene) -> tuple[Objects, Tensors]:
-        """Detections from a map (B, C, H, W), best first, and further fields (B, K, ...)."""
+    def propose(self, features: Tensor, scene: Scene) -> Proposals:
+        """The first stage, at the best peaks of a map (B, C, H, W)."""
         scores, labels, cells = find_peaks(self.heatmap(features).float(), self.max_peaks)
         with torch.autocast(features.device.type, enabled=False):
             patches = gather_patches(features, cells)
             raw = {name: branch.at(patches) for name, branch in self.branches.items()}
-            proposals = self.decode(raw, cells, scores, labels, scene)
-            return self.refine(proposals, raw, patches, cells, features.shape[2:], scene)
+            return Proposals(self.decode(raw, cells, scores, labels, scene), raw, patches, cells)
+
+    def predict(self, features: Tensor, scene: Scene) -> tuple[Objects, Tensors]:
+        """Detections from a map (B, C, H, W), best first, and further fields (B, K, ...)."""
+        proposals = self.propose(features, scene)
+        with torch.autocast(features.device.type, enabled=False):
+            return self.refine(*proposals, features.shape[2:], scene)
+
+    def predict_with_band(
+        self, features: Tensor, band_features: Tensor, band: BandBatch, scene: Scene
+    ) -> tuple[Objects, Tensors]:
+        """As `predict`, from the maps of the coarse view and of the horizon's band."""
+        zoom = 1 / band.band2img[:, 0, 0]
+        fine_scene = scaled_scene(scene, zoom)
+        coarse, fine = self.propose(features, scene), self.propose(band_features, fine_scene)
+        with torch.autocast(features.device.type, enabled=False):
+            merged = merge_views(coarse, fine, band)
+            # The second stage takes no box as smaller than a pixel, so it gets the fine ones.
+            merged = merged._replace(objects=scaled_objects(merged.objects, zoom))
+            objects, further = self.refine(*merged, features.shape[2:], fine_scene)
+            return scaled_objects(objects, 1 / zoom), further
 
     def loss(self, features: Tensor, scene: Scene, truth: Truth) -> Tensors:
         """Unweighted losses. The stage of training weighs them."""
         logits, objects = self.heatmap(features).float(), truth.objects
         with torch.autocast(features.device.type, enabled=False):
-            cells = centre_cells(objects, *features.shape[2:])
+            placed = near_centres(objects) if self.soft_centres else objects
+            cells = centre_cells(placed, *features.shape[2:])
             patches = gather_patches(features, cells)
             raw = {name: branch.at(patches) for name, branch in self.branches.items()}
             proposals = self.decode(raw, cells, objects.scores, objects.labels, scene)
@@ -92,7 +123,8 @@ class CenterNet3DHead(nn.Module):
                 proposals, raw, patches, cells, features.shape[2:], scene, truth
             )
             first = self._primary_losses(raw, proposals, cells, truth)
-            return dict(loss_heatmap=focal_loss(logits, truth), **first, **second)
+            heatmap = focal_loss(logits, truth, self.soft_centres)
+            return dict(loss_heatmap=heatmap, **first, **second)
 
     def refine(
         self,

@@ -10,8 +10,10 @@ from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from gaussianfusion.datasets.schema import Metainfo
+from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.lens import Lens
 from gaussianfusion.inference.detections import to_original
+from gaussianfusion.models.fusion_head import CenterFusionHead
 from gaussianfusion.models.preprocessor import batch_scene, batch_truth
 from gaussianfusion.models.structures import Scene
 
@@ -25,6 +27,8 @@ class FusionDetector(Base3DDetector):
         neck: Its first output has stride 4. `in_channels` defaults to the backbone's.
         early_fusion_dropout: The share of training frames whose image gets no radar drawn in, so
             that the camera still ranges when the radar fails.
+        horizon_band: Look at a band about the horizon at twice the input width, and at the whole
+            picture at half of it. The loader and `Detector` make the views.
     """
 
     def __init__(
@@ -36,6 +40,7 @@ class FusionDetector(Base3DDetector):
         early_fusion: dict | None = None,
         data_preprocessor: dict | None = None,
         early_fusion_dropout: float = 0.0,
+        horizon_band: bool = False,
     ) -> None:
         super().__init__(data_preprocessor or dict(type="FusionPreprocessor"))
         self.backbone = MODELS.build(backbone)
@@ -47,6 +52,12 @@ class FusionDetector(Base3DDetector):
         if early_fusion is not None:
             supplied = dict(backbone=self.backbone, metainfo=metainfo)
             self.early_fusion = MODELS.build(early_fusion, default_args=supplied)
+        self.horizon_band = horizon_band
+        if horizon_band and (early_fusion or isinstance(self.bbox_head, CenterFusionHead)):
+            raise UserError(
+                "Early fusion and the thesis's heads draw radar into one whole picture. Set "
+                "model.horizon_band=False."
+            )
         self.loss_weights: Mapping[str, float] = {}
         self._frozen: list[nn.Module] = []
         self.to(memory_format=torch.channels_last)
@@ -92,7 +103,12 @@ class FusionDetector(Base3DDetector):
     def _forward(self, inputs: dict, samples: object = None) -> dict[str, Tensor]:
         """Padded detections (B, K, ...), in input pixels and the camera frame."""
         scene: Scene = inputs["scene"]
-        objects, further = self.bbox_head.predict(self.extract_feat(inputs), scene)
+        features, band = self.extract_feat(inputs), inputs.get("band")
+        if band is None:
+            objects, further = self.bbox_head.predict(features, scene)
+        else:
+            of_band = self.extract_feat(dict(imgs=band.images))
+            objects, further = self.bbox_head.predict_with_band(features, of_band, band, scene)
         yaws = (objects.yaws(scene)[..., None] + torch.pi) % (2 * torch.pi) - torch.pi
         return dict(
             scores=objects.scores,

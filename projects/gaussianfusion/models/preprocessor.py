@@ -8,7 +8,9 @@ from mmdet3d.structures import Det3DDataSample
 from mmengine.model import BaseDataPreprocessor
 from torch import Tensor
 
+from gaussianfusion.geometry.band import band_inputs
 from gaussianfusion.geometry.pinhole import PADDING, padded_size
+from gaussianfusion.models.merging import BandBatch
 from gaussianfusion.models.structures import MAX_OBJECTS, Objects, Scene, Truth
 from gaussianfusion.radar.blob_history import NO_BLOBS
 
@@ -69,7 +71,7 @@ def batch_truth(samples: list[Det3DDataSample], scene: Scene) -> Truth:
 
 @MODELS.register_module()
 class FusionPreprocessor(BaseDataPreprocessor):
-    """Gives a model `imgs` (B, 3, H, W), a `scene` and, in training, the `truth`.
+    """Gives a model `imgs` (B, 3, H, W), a `scene`, any `band` and, in training, the `truth`.
 
     Images become standardised RGB, padded at the right and the bottom. The default mean and
     deviation are ImageNet's, on a scale of 0 to 255.
@@ -91,17 +93,28 @@ class FusionPreprocessor(BaseDataPreprocessor):
         """uint8 BGR (B, H, W, 3) to float RGB (B, 3, H, W), with channels last in memory."""
         return images.permute(0, 3, 1, 2).flip(1).float().sub_(self.mean).div_(self.std)
 
-    def forward(self, data: dict, training: bool = False) -> dict:
-        images = [image.permute(1, 2, 0) for image in data["inputs"]["img"]]
-        samples = data["data_samples"]
+    def _batch_images(self, images: list[Tensor]) -> Tensor:
+        """uint8 images (3, H, W) of any sizes to one standardised batch."""
+        images = [image.permute(1, 2, 0) for image in images]
         height, width = (padded_size(max(image.shape[axis] for image in images)) for axis in (0, 1))
         padded = [
             F.pad(image, (0, 0, 0, width - image.shape[1], 0, height - len(image)), value=PADDING)
             for image in self.cast_data(images)
         ]
+        return self.standardise(torch.stack(padded))
+
+    def _batch_bands(self, samples: list[Det3DDataSample]) -> BandBatch:
+        arrays = band_inputs([sample.get("band") for sample in samples])
+        pixels, *rest = (self.cast_data(torch.from_numpy(array)) for array in arrays.values())
+        return BandBatch(self.standardise(pixels), *rest)
+
+    def forward(self, data: dict, training: bool = False) -> dict:
+        samples = data["data_samples"]
         # Batching on the host first makes a few large transfers out of hundreds of small ones.
         scene = batch_scene(data["inputs"]["points"], samples)
-        inputs = dict(imgs=self.standardise(torch.stack(padded)), scene=self.cast_data(scene))
+        inputs = dict(imgs=self._batch_images(data["inputs"]["img"]), scene=self.cast_data(scene))
+        if any(sample.get("band") for sample in samples):
+            inputs["band"] = self._batch_bands(samples)
         if training:
             inputs["truth"] = self.cast_data(batch_truth(samples, scene))
         return dict(inputs=inputs, data_samples=samples)

@@ -15,13 +15,14 @@ import torch
 from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
-from gaussianfusion.data.loading import LoadFrame, PackFrame, image_tensor
+from gaussianfusion.data.loading import PackFrame, image_tensor
+from gaussianfusion.data.pictures import FramePictures
 from gaussianfusion.data.samples import STOCK_METAINFO
 from gaussianfusion.datasets.infos import read_water_mask
 from gaussianfusion.datasets.schema import CAMERA, RIGHT_CAMERA
 from gaussianfusion.geometry.camera import in_view
 from gaussianfusion.geometry.lens import Lens
-from gaussianfusion.geometry.pinhole import pinhole_camera, pinhole_image
+from gaussianfusion.geometry.pinhole import pinhole_image
 from gaussianfusion.geometry.poses import transform
 from gaussianfusion.geometry.stereo_pairs import check_baseline
 from gaussianfusion.sensors.lidar import read_lidar
@@ -41,10 +42,11 @@ class LoadRight(BaseTransform):
         points = np.zeros((0, 3))
         if self.lidar and "lidar_path" in frame:
             points = transform(frame["lidar2cam"], read_lidar(root / frame["lidar_path"]))
+        right = FramePictures(root, frame, results["cache_dir"], RIGHT_CAMERA).whole(width)
         return dict(
             results,
-            right_img=LoadFrame(width).image(root, frame, results["cache_dir"], RIGHT_CAMERA),
-            right_cam2img=pinhole_camera(Lens.of(camera), width)[0],
+            right_img=right.image,
+            right_cam2img=right.cam2img,
             right2left=np.array(camera["cam2front"]),
             resting_plane=np.array(frame["resting_plane"]),
             lidar=points[in_view(points, results["cam2img"], width)],
