@@ -5,6 +5,7 @@ from urllib.parse import unquote
 
 from gaussianfusion.converters.camera_files import shown_image
 from gaussianfusion.converters.checks import write_checked
+from gaussianfusion.converters.pictures import picture_frame
 from gaussianfusion.datasets import schema
 from gaussianfusion.datasets.annotations import (
     Annotation,
@@ -14,8 +15,7 @@ from gaussianfusion.datasets.annotations import (
     read_benchmark,
     set_labels,
 )
-from gaussianfusion.datasets.infos import relative_path
-from gaussianfusion.datasets.schema import CAMERA, Frame
+from gaussianfusion.datasets.schema import Frame
 from gaussianfusion.errors import UserError
 from gaussianfusion.files import list_files
 from gaussianfusion.sensors.images import read_exif
@@ -113,15 +113,4 @@ def _frame(path: Path, folder: Path, image: BenchmarkImage, out: Path) -> Frame:
     # Tools draw on the picture as its tag turns it. The size betrays one that did not.
     if (width, height) == shown:
         file = shown_image(file, out / "upright" / folder.name / str(image["id"]))
-    # The loader needs some pinhole. With no 3D label, nothing is learnt from it.
-    nominal: list[list[float]] = [[width, 0, width / 2], [0, width, height / 2], [0, 0, 1]]
-    camera = schema.Image(
-        img_path=relative_path(file, out), cam2img=nominal, width=width, height=height
-    )
-    return Frame(
-        sample_idx=image["id"],
-        sequence=folder.name,
-        timestamp=0.0,
-        images={CAMERA: camera},
-        cam_instances={},
-    )
+    return picture_frame(file, (width, height), image["id"], folder.name, out)

@@ -25,7 +25,7 @@ def _is_pohang(source: Path) -> bool:
     return bool(find_entry(source, "calibration", "calibration.zip"))
 
 
-def _is_plain_pohang(source: Path) -> bool:
+def is_plain_pohang(source: Path) -> bool:
     """Whether it is one of Pohang's sequences, with no rig.json of its own."""
     return _is_pohang(source) and not find_entry(source, "rig.json")
 
@@ -64,7 +64,7 @@ def sequence_folder(source: Path) -> Path:
 def sources_of(source: Path, with_camera: bool) -> SourceFiles | None:
     """None for one of Pohang's sequences."""
     source = sequence_folder(source)
-    if _is_plain_pohang(source):
+    if is_plain_pohang(source):
         return None
     return read_sources(source, source.resolve().parent, with_camera)
 
@@ -102,7 +102,7 @@ def read_raw(
     """`yaw` and `delay` are added to those of the rig's radar."""
     source = sequence_folder(source)
     options = Options(radar_yaw=yaw, radar_delay=delay)
-    if _is_plain_pohang(source):
+    if is_plain_pohang(source):
         recording = pohang.read_for_run(source, options)
     else:
         recording = folder.read_for_run(source, options, with_camera)

@@ -23,6 +23,7 @@ COMMANDS = (
     "label",
     "calibrate",
     "train",
+    "teach",
     "train-ranger",
     "test",
     "score",

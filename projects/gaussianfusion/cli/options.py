@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from gaussianfusion.labelling.sightings import BoxDetector
 
 T = TypeVar("T")
-DETECTOR_HELP = "a 2D detector: a name such as facebook/detr-resnet-50, or a YOLO model.onnx"
+DETECTOR_HELP = "a 2D detector: a name such as facebook/detr-resnet-50, a best.pth or a model.onnx"
+THRESHOLD_HELP = "the least score (default: the best in training; 0.5 for a model that is not ours)"
 CLASSES_HELP = "default: all, but of COCO's classes only boat"
 
 
@@ -135,7 +136,7 @@ def add_box_options(parser: argparse.ArgumentParser, required: bool) -> None:
     add = parser.add_argument
     add("--classes", nargs="+", default=(), metavar="NAME", help=CLASSES_HELP)
     add("--sequence", metavar="NAME", help="the one that the boxes are of, or to detect in")
-    add("--threshold", type=positive, default=0.5, help="the detector's least score (default: 0.5)")
+    add("--threshold", type=positive, help=THRESHOLD_HELP)
     add("--every", type=float, default=1.0, metavar="S", help="between its frames (default: 1)")
 
 
@@ -182,7 +183,7 @@ def load_detector(
     if args.detector:
         from gaussianfusion.labelling.box_detectors import StoringDetector, open_detector
 
-        settings = args.detector, args.classes, args.threshold or 0.5, args.device
+        settings = args.detector, args.classes, args.threshold, args.device
         return StoringDetector(store, *settings) if store else open_detector(*settings)
     from gaussianfusion.inference.detector import Detector
 

@@ -17,11 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--split", help="default: every frame")
     add("--out", type=Path, required=True, metavar="targets.jsonl")
     add("--video", type=Path, metavar="FILE.mp4", help="also draw camera view and top view")
-    add(
-        "--threshold",
-        type=options.positive,
-        help="default: the checkpoint's best; a detector's 0.5",
-    )
+    add("--threshold", type=options.positive, help=options.THRESHOLD_HELP)
     add("--every", type=float, metavar="S", help="between frames (default: 0; with a detector 1)")
     add("--device", help="default: a GPU if there is one")
 

@@ -15,12 +15,12 @@ def by_sequence(frames: list[Frame]) -> list[list[Frame]]:
 
 
 def spaced(frames: list[Frame], every: float) -> list[Frame]:
-    """By sequence and time, and at least `every` seconds apart."""
+    """By sequence and time, and at least `every` seconds apart. Pictures without times all stay."""
     chosen = []
     for sequence in by_sequence(frames):
-        last = -np.inf
+        last, is_timed = -np.inf, any(frame["timestamp"] for frame in sequence)
         for frame in sequence:
-            if frame["timestamp"] - last >= 0.99 * every:
+            if frame["timestamp"] - last >= 0.99 * every or not is_timed:
                 chosen.append(frame)
                 last = frame["timestamp"]
     return chosen

@@ -14,7 +14,8 @@ from gaussianfusion.labelling.sightings import Sighting, chart_matrix
 from gaussianfusion.radar.extraction import group_bounds
 
 _LONGEST_HULL, _CELL = 150.0, 0.012
-_SECONDS, _DRIFT, _MIN_TURNS = 3.2, 4.0, 2
+LASTING_SECONDS = 3.2  # before and after a frame, in which a lasting echo is seen again
+_DRIFT, _MIN_TURNS = 4.0, 2
 
 
 class Blobs(NamedTuple):
@@ -71,23 +72,17 @@ def floating_blobs(points: np.ndarray, columns: list[str]) -> Blobs:
     return Blobs(*(column[~on_land(bearings, ranges)[first]] for column in blobs))
 
 
-def unexplained_regions(
-    frames: list[Frame], blobs: list[Blobs], sightings: list[list[Sighting]]
-) -> list[list[list[float]]]:
-    """For each frame of a sequence, 2D boxes over lasting echoes that have no box.
-
-    A 2D detector knows no buoys and misses far boats. Training must not learn them as water.
-    """
+def lasting(frames: list[Frame], blobs: list[Blobs]) -> list[np.ndarray]:
+    """For each frame of a sequence, which of its blobs (n,) most neighbouring turns show too."""
     times = np.array([frame["timestamp"] for frame in frames])
     charted = [
         np.pad(b.places, ((0, 0), (0, 1)), constant_values=1) @ chart_matrix(f).T
         for f, b in zip(frames, blobs)
     ]
-    regions = []
-    for frame, own, places, boxes in zip(frames, blobs, charted, sightings):
-        turns = {
-            frames[i].get("radar_time"): i for i in nearby(times, frame["timestamp"], _SECONDS)
-        }
+    masks = []
+    for frame, own, places in zip(frames, blobs, charted):
+        near = nearby(times, frame["timestamp"], LASTING_SECONDS)
+        turns = {frames[i].get("radar_time"): i for i in near}
         others = [i for turn, i in turns.items() if turn not in (None, frame.get("radar_time"))]
         seen = np.zeros(len(places))
         for other in others:
@@ -95,15 +90,28 @@ def unexplained_regions(
             seen += (
                 np.linalg.norm(places[:, None] - charted[other], axis=-1) < reach[:, None]
             ).any(1)
-        free = seen >= max(_MIN_TURNS, 0.7 * len(others))
+        masks.append(seen >= max(_MIN_TURNS, 0.7 * len(others)))
+    return masks
+
+
+def unexplained_regions(
+    frames: list[Frame], blobs: list[Blobs], sightings: list[list[Sighting]]
+) -> list[list[list[float]]]:
+    """For each frame of a sequence, 2D boxes over lasting echoes that have no box.
+
+    A 2D detector knows no buoys and misses far boats. Training must not learn them as water.
+    """
+    found = []
+    for frame, own, free, boxes in zip(frames, blobs, lasting(frames, blobs), sightings):
         for box in boxes:
             free &= np.abs(own.bearings - box.bearing) > box.width / 2 + 0.01
-        regions.append(_regions(frame, Blobs(*(column[free] for column in own))))
-    return regions
+        unexplained = Blobs(*(column[free] for column in own))
+        found.append(regions(frame, Lens.of(frame["images"][CAMERA]), unexplained)[0].tolist())
+    return found
 
 
-def _regions(frame: Frame, blobs: Blobs) -> list[list[float]]:
-    lens = Lens.of(frame["images"][CAMERA])
+def regions(frame: Frame, lens: Lens, blobs: Blobs) -> tuple[np.ndarray, np.ndarray]:
+    """Boxes (m, 4) in the lens's pixels that hold the blobs' owners, and which (n,) are in view."""
     # Without roll and pitch the waterline is known only to a few degrees.
     slack = blobs.ranges * np.radians(0.6 if "water_plane" in frame else 3)
     width = blobs.widths * blobs.ranges + 2
@@ -114,4 +122,5 @@ def _regions(frame: Frame, blobs: Blobs) -> list[list[float]]:
     ]
     boxes = project(np.transpose(corners, (2, 0, 1)), lens.pinhole).reshape(-1, 4)
     boxes = clip_boxes(boxes, lens.upright.width, lens.upright.height)
-    return lens.boxes_from_pinhole(boxes[box_area(boxes) > 0], lens.pinhole).tolist()
+    in_view = box_area(boxes) > 0
+    return lens.boxes_from_pinhole(boxes[in_view], lens.pinhole), in_view

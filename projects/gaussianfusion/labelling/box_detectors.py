@@ -9,21 +9,34 @@ from pathlib import Path
 import numpy as np
 
 from gaussianfusion.files import read_bytes, read_json, write_json
+from gaussianfusion.inference.backends import CARD_KEY, onnx_session
+from gaussianfusion.labelling.own_detector import OwnDetector
 from gaussianfusion.labelling.pretrained import PretrainedDetector
 from gaussianfusion.labelling.sightings import Box2D, BoxDetector
 from gaussianfusion.labelling.ultralytics_onnx import UltralyticsDetector
 
 _STORE = ".detections"
+_DEFAULT_THRESHOLD = 0.5  # for a model that does not name its own
 
 
 def _is_onnx(name: str) -> bool:
     return name.lower().endswith(".onnx")
 
 
+def _is_ours(name: str) -> bool:
+    if _is_onnx(name):
+        session = onnx_session(Path(name), "cpu", "Export it again.")
+        return CARD_KEY in session.get_modelmeta().custom_metadata_map
+    return name.lower().endswith(".pth")
+
+
 def open_detector(
-    name: str, classes: Sequence[str], threshold: float, device: str | None = None
+    name: str, classes: Sequence[str], threshold: float | None, device: str | None = None
 ) -> BoxDetector:
-    """`name` is an ONNX file, a model on the Hugging Face hub, or a folder that holds one."""
+    """`name` is a checkpoint, an ONNX file, a model on the Hugging Face hub, or its folder."""
+    if _is_ours(name):
+        return OwnDetector(name, classes, threshold, device)
+    threshold = threshold or _DEFAULT_THRESHOLD
     if _is_onnx(name):
         return UltralyticsDetector(Path(name), classes, threshold, device)
     return PretrainedDetector(name, classes or ("boat",), threshold, device)
@@ -31,7 +44,7 @@ def open_detector(
 
 def _identity(name: str) -> object:
     """It changes when a user trains the model again, and saves it under the same name."""
-    if _is_onnx(name):
+    if name.lower().endswith((".onnx", ".pth")):
         return hashlib.sha256(read_bytes(Path(name))).hexdigest()
     files = sorted(Path(name).glob("*"))
     return name, [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
@@ -48,7 +61,7 @@ class StoringDetector:
         folder: Path,
         name: str,
         classes: Sequence[str],
-        threshold: float,
+        threshold: float | None,
         device: str | None = None,
     ) -> None:
         self._folder = folder / _STORE

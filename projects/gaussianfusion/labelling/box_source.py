@@ -24,7 +24,7 @@ class BoxSource:
     sequence: str | None = None
     detector: str | None = None
     classes: Sequence[str] = ()
-    threshold: float = 0.5
+    threshold: float | None = None
     every: float = 1.0
 
     def read(self, root: Path, frames: list[Frame], cache: Path) -> dict[int, list[Box2D]]:

@@ -20,6 +20,7 @@ from gaussianfusion.files import read_bytes, read_text, write_text
 from gaussianfusion.labelling.box_source import BoxSource
 from gaussianfusion.labelling.lift import lift
 from gaussianfusion.labelling.sightings import IGNORE
+from gaussianfusion.labelling.teacher import Teacher
 from gaussianfusion.parallel import map_on_all_cores
 from gaussianfusion.visualization import page
 from gaussianfusion.visualization.overlay import LEGEND, draw_frame
@@ -31,13 +32,17 @@ _REVIEWED_FRAMES = 60
 
 def label(
     folder: Path,
-    source: BoxSource,
+    source: BoxSource | Teacher,
     out: Path | None = None,
     merge: bool = False,
     val: Sequence[str] = (),
     test: Sequence[str] = (),
+    keep_others: bool = True,
 ) -> str:
-    """Label a converted folder, in place or into `out`, and describe the result."""
+    """Label a converted folder, in place or into `out`, and describe the result.
+
+    Without `keep_others`, frames that get no boxes now are left out, with any labels they have.
+    """
     out = out or folder
     metainfo, splits = label_sets.read_folder(folder)
     _refuse_to_overwrite(folder, out)
@@ -46,6 +51,8 @@ def label(
         raise UserError(f"{folder}: two splits use the same image ids. Give each image its own.")
     given = label_sets.export_labels(metainfo, splits)
     boxes = source.read(folder, frames, out)
+    if not keep_others:
+        splits = {s: [f for f in part if f["sample_idx"] in boxes] for s, part in splits.items()}
     kept = [
         f
         for s, part in splits.items()
