@@ -25,12 +25,14 @@ def tune_process() -> None:
 
 
 @contextmanager
-def stopping_on(*signals: signal.Signals) -> Iterator[threading.Event]:
-    """Within the block these signals set the event. A second one ends the process as usual."""
+def stopping_on(*names: str) -> Iterator[threading.Event]:
+    """Within the block the named signals set the event. A second one ends the process as usual."""
     stop = threading.Event()
-    before = {number: signal.getsignal(number) for number in signals}
-    if before.get(signal.SIGHUP) == signal.SIG_IGN:  # as under nohup
-        del before[signal.SIGHUP]
+    before = {}
+    for number in signal.Signals:  # Windows has no SIGHUP.
+        is_under_nohup = number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN
+        if number.name in names and not is_under_nohup:
+            before[number] = signal.getsignal(number)
 
     def restore() -> None:
         for number, handler in before.items():

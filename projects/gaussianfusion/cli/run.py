@@ -1,7 +1,6 @@
 """Track all round with radar, camera and AIS, live or recorded. Not for navigation."""
 
 import argparse
-import signal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", nargs="?", help="a checkpoint or a model.onnx, for the camera")
     add("--detector", metavar="NAME", help=f"instead, {options.DETECTOR_HELP}")
     add("--classes", nargs="+", default=(), metavar="NAME", help=options.CLASSES_HELP)
-    add("--threshold", type=options.positive, help="default: the model's best; a detector's 0.5")
+    add("--threshold", type=options.positive, help=options.THRESHOLD_HELP)
     add("--every", type=float, metavar="S", help="between frames (default: 0; with a detector 1)")
     add("--device", help="default: a GPU if there is one")
     add("--no-ais", dest="ais", action="store_false", help="leave AIS out")
@@ -92,7 +91,7 @@ def _replay(args: argparse.Namespace, settings: "RunSettings") -> str:
     with plain_folder(args.rig, _has_model(args), args.record) as folder:
         recording = read_raw(folder, _has_model(args), args.ais, args.radar_yaw, args.radar_delay)
         find = _finder(args, recording)
-        with stopping_on(signal.SIGTERM) as stop:
+        with stopping_on("SIGTERM") as stop:
             return run_recording(recording, find, settings, stop)
 
 
@@ -125,7 +124,7 @@ def _run_live(args: argparse.Namespace, files: "SourceFiles", settings: "RunSett
         corrections = Options(radar_yaw=args.radar_yaw, radar_delay=args.radar_delay)
         rig = rig.model_copy(update=dict(radar=corrections.applied_to(rig.radar)))
     boat = Recording(files.folder.resolve().name, rig)
-    with stopping_on(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as stop:
+    with stopping_on("SIGTERM", "SIGINT", "SIGHUP") as stop:
         find = _finder(args, boat)
         run = LiveRun(boat.name, boat.rig, intake, find, settings)
         return run.run(stop, args.record, args.record_every)
