@@ -13,9 +13,12 @@ from gaussianfusion.geometry.horizon import Horizon, find_horizon, plane_horizon
 _MARGIN = 3  # pixels about a box, over which a copy fades into its new place
 _LEAST_COPY = np.array([10, 5])  # width and height in pixels, below which a copy is not shrunk
 _LEAST_SCALE = 0.3
-_MOST_STRETCH = 4.0  # A far ship is much longer for its height than a boat is.
-_STRETCHED_SHARE = 0.35
-_LEAST_CONTRAST = 0.3  # of the original's, as haze leaves it
+# A ship on the horizon is far longer for its height than any boat. Stretching larger copies, or
+# those on open water, would teach that shores and wind streaks are ships.
+_SHIP_SHARE = 0.5  # of the copies on the horizon
+_SHIP_HEIGHTS, _SHIP_ASPECTS = (5, 11), (4, 10)  # pixels; length over height
+_LEAST_CONTRAST = 0.35  # of the original's, as haze leaves it on the horizon
+_LEAST_NEAR_CONTRAST = 0.6
 _LEAST_VISIBLE = 12.0  # grey levels
 _ON_HORIZON_SHARE = 0.4
 _SPECKS = 1e-4, 2e-2  # for each pixel
@@ -47,16 +50,19 @@ def _cut_out(image: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return patch, box - [left, top, left, top]
 
 
-def _farther(patch: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A `_cut_out` as it might look from farther away: smaller, fainter, and perhaps longer."""
-    least = np.clip((_LEAST_COPY / (box[2:] - box[:2]).clip(1)).max(), _LEAST_SCALE, 1)
-    scale = np.full(2, _log_uniform(least, 1))
-    if np.random.uniform() < _STRETCHED_SHARE:
-        scale[0] *= _log_uniform(1, _MOST_STRETCH)
+def _farther(patch: np.ndarray, box: np.ndarray, nearness: float) -> tuple[np.ndarray, np.ndarray]:
+    """A `_cut_out`, smaller and fainter. `nearness` is 0 on the horizon, and 1 at its own place."""
+    sides = (box[2:] - box[:2]).clip(1)
+    if nearness == 0 and np.random.uniform() < _SHIP_SHARE:
+        scale = _log_uniform(*_SHIP_HEIGHTS) * np.array([_log_uniform(*_SHIP_ASPECTS), 1]) / sides
+    else:
+        least = np.clip((_LEAST_COPY / sides).max(), _LEAST_SCALE, 1)
+        scale = np.full(2, _log_uniform(least, 1))
     size = np.ceil(scale * patch.shape[1::-1]).astype(int)
     box = (box + 0.5) * np.tile(size / patch.shape[1::-1], 2) - 0.5
     patch = cv2.resize(patch, size, interpolation=cv2.INTER_AREA)
-    return patch * _log_uniform(_LEAST_CONTRAST, 1), box
+    least_contrast = _LEAST_CONTRAST if nearness == 0 else _LEAST_NEAR_CONTRAST
+    return patch * _log_uniform(least_contrast, 1), box
 
 
 @TRANSFORMS.register_module()
@@ -78,17 +84,23 @@ class PasteCopies(BaseTransform):
         results["img"] = source.copy()
         for index in np.random.randint(originals, size=np.random.randint(self.most + 1)):
             if cut_out := _cut_out(source, results["boxes"][index]):
-                self._paste(results, index, *_farther(*cut_out), horizon)
+                self._paste(results, index, cut_out, horizon)
         return results
 
     def _paste(
-        self, results: dict, index: int, patch: np.ndarray, box: np.ndarray, horizon: Horizon | None
+        self,
+        results: dict,
+        index: int,
+        cut_out: tuple[np.ndarray, np.ndarray],
+        horizon: Horizon | None,
     ) -> None:
         image, waterline = results["img"], results["boxes"][index, 3]
+        is_on_horizon = horizon and np.random.uniform() < _ON_HORIZON_SHARE
+        nearness = 0 if is_on_horizon else np.random.uniform()
+        patch, box = _farther(*cut_out, nearness)
         left = np.random.randint(max(1, image.shape[1] - patch.shape[1]))
         if horizon:
             farthest = horizon.rows(np.array(left + box[0]), results["cam2img"]) + _MARGIN
-            nearness = 0 if np.random.uniform() < _ON_HORIZON_SHARE else np.random.uniform()
             waterline = farthest + nearness * (waterline - farthest)
         top = round(waterline - box[3])
         right, bottom = left + patch.shape[1], top + len(patch)

@@ -23,8 +23,9 @@ from gaussianfusion.geometry.pinhole import (
 ZOOM = 2
 """The band is up to this many times as wide as the input width, and the coarse view as narrow."""
 _LEAST_ZOOM = 1.25  # A picture with hardly more pixels than the input gains nothing from a band.
-# Heights are shares of the input width. At 1,024 pixels they are 48, 24 and 192 rows.
-_ABOVE = 3 / 64  # for masts, and for an error of about 1.5 degrees in the pitch
+# Heights are shares of the input width. At 1,024 pixels they are 80, 48, 24 and 192 rows.
+_ABOVE = 5 / 64  # for far ships and towers, which the band would otherwise cut off
+_LEAST_ABOVE = 3 / 64  # for an error of about 1.5 degrees in the pitch
 _ABOVE_FOUND = 3 / 128  # A line in the picture is seldom below the horizon, and often above it.
 _MOST_ROWS = 3 / 16  # With these the two views have as many pixels as the usual one.
 # For each metre of the camera's height. A buoy below the band then has 6 coarse pixels a metre.
@@ -73,11 +74,12 @@ def place_band(
         horizon = find_horizon(image, cam2img)
         above = round(_ABOVE_FOUND * width)
         return None if horizon is None else BandPlace(horizon, above, most_rows, fine_width)
-    rows = padded_size(round((_ABOVE + _BELOW_PER_METRE * water_plane[3]) * width))
-    if rows > most_rows:  # From high up, far objects spread over much of the picture.
+    below = round(_BELOW_PER_METRE * water_plane[3] * width)
+    above = min(round(_ABOVE * width), most_rows - below)
+    if above < _LEAST_ABOVE * width:  # From high up, far objects spread over much of the picture.
         return None
-    rows = max(rows, _LEAST_PIXELS)
-    return BandPlace(plane_horizon(water_plane), round(_ABOVE * width), rows, fine_width)
+    rows = max(padded_size(above + below), _LEAST_PIXELS)
+    return BandPlace(plane_horizon(water_plane), above, rows, fine_width)
 
 
 def band_to_fine(place: BandPlace, lens: Lens) -> np.ndarray:
