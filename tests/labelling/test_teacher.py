@@ -13,7 +13,7 @@ from gaussianfusion.labelling.sightings import IGNORE, Box2D
 from gaussianfusion.labelling.teacher import Echoes, teach_picture
 from helpers import TINY
 
-NO_ECHOES = Echoes(np.zeros((0, 4)), np.zeros(0), np.zeros(0, bool))
+NO_ECHOES = Echoes(np.zeros((0, 4)), np.zeros(0), np.zeros(0), np.zeros(0, bool))
 CAMERA = dict(cam2img=nominal_pinhole(1000, 500).tolist(), width=1000, height=500)
 FRAME = dict(images=dict(CAM_FRONT=CAMERA))
 
@@ -62,18 +62,19 @@ def test_echoes_place_the_crops_and_label_what_lasts_and_shows():
         [680, 280, 720, 325],
         [880, 280, 920, 325],
     ]
-    echoes = Echoes(np.array(regions), np.full(4, 200.0), np.array([True, True, False, True]))
+    waterlines, lasting = np.array([426, 312, 312, 312]), np.array([True, True, False, True])
+    echoes = Echoes(np.array(regions), waterlines, np.full(4, 200.0), lasting)
     found = taught(image, echoes)
     assert found["boat"] == [boat] and found["buoy"] == [(499.5, 299.5, 505.5, 311.5)]
     assert found[IGNORE] == [tuple(region) for region in regions[2:]]
 
 
-def test_glitter_and_things_of_the_wrong_size_are_no_buoys():
+def test_glitter_and_things_above_the_water_are_no_buoys():
     image, region = sea((500, 300, 506, 312)), np.array([480, 280, 520, 325])
-    assert find_buoy(image, region, 5.0) and not find_buoy(image, region, 0.5)
+    assert find_buoy(image, region, 312, 5.0) and not find_buoy(image, region, 322, 5.0)
     for x, y in np.random.default_rng(0).integers([440, 280], [560, 325], (60, 2)):
         cv2.circle(image, (x, y), 3, (255, 255, 255), -1)
-    assert not find_buoy(image, region, 5.0)
+    assert not find_buoy(image, region, 312, 5.0)
 
 
 def test_pictures_become_a_model_that_other_commands_take(

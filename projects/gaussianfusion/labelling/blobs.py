@@ -124,3 +124,9 @@ def regions(frame: Frame, lens: Lens, blobs: Blobs) -> tuple[np.ndarray, np.ndar
     boxes = clip_boxes(boxes, lens.upright.width, lens.upright.height)
     in_view = box_area(boxes) > 0
     return lens.boxes_from_pinhole(boxes[in_view], lens.pinhole), in_view
+
+
+def waterlines(lens: Lens, blobs: Blobs) -> np.ndarray:
+    """The rows (n,) of the lens's picture at which blobs in view meet the water."""
+    pixels = project(np.insert(blobs.places, 1, blobs.drops, axis=1), lens.pinhole)
+    return lens.boxes_from_pinhole(np.tile(pixels, 2), lens.pinhole)[:, 3]

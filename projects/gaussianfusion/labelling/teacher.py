@@ -37,6 +37,7 @@ class Echoes(NamedTuple):
     """A frame's n radar blobs afloat and in view."""
 
     regions: np.ndarray  # (n, 4), in the pixels of the upright picture
+    waterlines: np.ndarray  # (n,), the rows at which their owners should float
     ranges: np.ndarray  # (n,), metres
     lasting: np.ndarray  # (n,), whether neighbouring turns show them too
 
@@ -82,8 +83,8 @@ def teach_picture(
     for box in whole:
         if box.score >= threshold and not _overlaps(box.bbox, labels):
             labels.append(box)
-    for region, distance in zip(echoes.regions[echoes.lasting], echoes.ranges[echoes.lasting]):
-        corners = find_buoy(image, region, lens.pinhole[0, 0] / distance)
+    for region, waterline, distance, _ in zip(*(column[echoes.lasting] for column in echoes)):
+        corners = find_buoy(image, region, waterline, lens.pinhole[0, 0] / distance)
         if corners and not _overlaps(corners, labels):
             labels.append(Box2D(corners, BUOY, -1, _BUOY_SCORE))
     doubts = [box.bbox for box in whole + cut] + [tuple(r) for r in echoes.regions.tolist()]
@@ -114,7 +115,8 @@ class Teacher:
         frame, lens = frames[own], Lens.of(frames[own]["images"][CAMERA]).upright
         regions, in_view = blobs.regions(frame, lens, found[own])
         lasting = blobs.lasting(frames, found)[own]
-        return Echoes(regions, found[own].ranges[in_view], lasting[in_view])
+        seen = blobs.Blobs(*(column[in_view] for column in found[own]))
+        return Echoes(regions, blobs.waterlines(lens, seen), seen.ranges, lasting[in_view])
 
     def _with_echoes(
         self, root: Path, frames: list[Frame], chosen: set[int]
