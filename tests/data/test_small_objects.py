@@ -30,17 +30,18 @@ def test_a_copy_fills_its_box_afloat_and_has_no_range():
         result = PasteCopies()(sample())
         changed = result["img"][..., 0].astype(float) - sample()["img"][..., 0]
         for box in result["boxes"][1:]:
-            x1, y1, x2, y2 = np.round(box + [-1, -1, 2, 2]).astype(int)
+            x1, y1, x2, y2 = np.round(box + [-2, -2, 3, 3]).astype(int)
             inside = changed[y1:y2, x1:x2]
-            area = np.prod(box[2:] - box[:2])
-            assert inside.sum() / inside.max() == pytest.approx(area, rel=0.1)
+            rows, columns = np.nonzero(abs(inside) > abs(inside).max() / 2)
+            lit = [x1 + columns.min(), y1 + rows.min(), x1 + columns.max(), y1 + rows.max()]
+            assert lit == pytest.approx(box, abs=2.1)
             assert 60 <= box[3] <= BOAT[3] + 1
             inside[:] = 0
             copies += 1
         assert not changed.any()
         assert result["has_3d"].tolist() == [True] + [False] * (len(result["boxes"]) - 1)
         assert set(result["labels"]) == {2}
-    assert copies > 20
+    assert copies > 15
 
 
 def test_small_windows_find_the_object():

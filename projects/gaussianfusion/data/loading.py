@@ -38,8 +38,8 @@ from gaussianfusion.geometry.pinhole import scaled_width
 from gaussianfusion.radar.blob_history import NO_BLOBS
 
 LABEL_KEYS = ("boxes", "labels", "boxes_3d", "has_3d", "velocities", "confidences")
-# Pixels. In the coarse view a smaller object is a speck, and is left to the band.
-_LEAST_COARSE_SIDE = 8.0
+# Pixels. A thinner object is left to the band, where its label has its true margin.
+_LEAST_COARSE_SIDE = 5.0
 
 
 def ignore_labels(results: dict, which: np.ndarray) -> None:
@@ -71,10 +71,11 @@ class LoadFrame(BaseTransform):
         lens, plane = Lens.of(camera), np.array(frame.get("water_plane", np.zeros(4)))
         pictures = FramePictures(root, frame, results["cache_dir"])
         width = scaled_width(lens, self.width, self.focal)
+        has_finer_view = False
         if self.views == "banded":
             image, cam2img, band = pictures.banded(width, plane)
         elif self.views == "any":
-            image, cam2img, band = pictures.at_any_scale(width, plane)
+            (image, cam2img, band), has_finer_view = pictures.at_any_scale(width, plane)
         else:
             image, cam2img, band = pictures.whole(width)
         if band:
@@ -93,9 +94,9 @@ class LoadFrame(BaseTransform):
             confidences=np.array([item["confidence"] for item in instances], float),
             velocities=np.array([item["velocity"] for item in instances]).reshape(-1, 2),
         )
-        if self.views == "any" and image.shape[1] < width:
+        if has_finer_view:
             sides = results["boxes"][:, 2:] - results["boxes"][:, :2]
-            ignore_labels(results, sides.max(1) < _LEAST_COARSE_SIDE)
+            ignore_labels(results, sides.min(1) < _LEAST_COARSE_SIDE)
         return results
 
 

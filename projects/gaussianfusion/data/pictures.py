@@ -47,18 +47,21 @@ class FramePictures:
             return self.whole(width)
         return band.banded_views(self._original(), self._lens, width, water_plane)
 
-    def at_any_scale(self, width: int, water_plane: np.ndarray) -> Views:
-        """At random the rows about the band, the coarse view, or the whole picture at `width`."""
+    def at_any_scale(self, width: int, water_plane: np.ndarray) -> tuple[Views, bool]:
+        """At random the rows about the band, the coarse view, or the whole picture at `width`.
+
+        The flag says whether the frame has a finer view than this one.
+        """
         if not band.has_detail_to_spare(self._lens, width):
-            return self.whole(width)
+            return self.whole(width), False
         coarse = self.whole(width // band.ZOOM)
         place = band.place_band(self._lens, width, water_plane, coarse.image, coarse.cam2img)
         luck = np.random.uniform()
         if place and luck < FINE_SHARE:
-            return self._strip(place, round(_SPARE_ROWS * width))
+            return self._strip(place, round(_SPARE_ROWS * width)), False
         if place and luck < FINE_SHARE + COARSE_SHARE:
-            return coarse
-        return self.whole(width)
+            return coarse, True
+        return self.whole(width), place is not None
 
     def _strip(self, place: BandPlace, spare_rows: int) -> Views:
         """It is not levelled as the band is, since the 3D losses need a plain pinhole."""

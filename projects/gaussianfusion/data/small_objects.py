@@ -12,6 +12,7 @@ from gaussianfusion.geometry.horizon import Horizon, find_horizon, plane_horizon
 
 _MARGIN = 3  # pixels about a box, over which a copy fades into its new place
 _LEAST_COPY = np.array([10, 5])  # width and height in pixels, below which a copy is not shrunk
+_LABEL_MARGIN = 1.5  # pixels that blur and the labeller leave about an object, at any size
 _LEAST_SCALE = 0.3
 # A ship on the horizon is far longer for its height than any boat. Stretching larger copies, or
 # those on open water, would teach that shores and wind streaks are ships.
@@ -19,7 +20,7 @@ _SHIP_SHARE = 0.5  # of the copies on the horizon
 _SHIP_HEIGHTS, _SHIP_ASPECTS = (5, 11), (4, 10)  # pixels; length over height
 _LEAST_CONTRAST = 0.35  # of the original's, as haze leaves it on the horizon
 _LEAST_NEAR_CONTRAST = 0.6
-_LEAST_VISIBLE = 12.0  # grey levels
+_LEAST_VISIBLE = 22.0  # grey levels
 _ON_HORIZON_SHARE = 0.4
 _SPECKS = 1e-4, 2e-2  # for each pixel
 _SPECK_LEVELS = 15, 90  # grey levels, on average
@@ -55,11 +56,13 @@ def _farther(patch: np.ndarray, box: np.ndarray, nearness: float) -> tuple[np.nd
     sides = (box[2:] - box[:2]).clip(1)
     if nearness == 0 and np.random.uniform() < _SHIP_SHARE:
         scale = _log_uniform(*_SHIP_HEIGHTS) * np.array([_log_uniform(*_SHIP_ASPECTS), 1]) / sides
+        patch = -np.abs(patch)  # So far away, a hull is a dark shape.
     else:
         least = np.clip((_LEAST_COPY / sides).max(), _LEAST_SCALE, 1)
         scale = np.full(2, _log_uniform(least, 1))
     size = np.ceil(scale * patch.shape[1::-1]).astype(int)
     box = (box + 0.5) * np.tile(size / patch.shape[1::-1], 2) - 0.5
+    box += _LABEL_MARGIN * np.tile((1 - scale).clip(0), 2) * [-1, -1, 1, 1]
     patch = cv2.resize(patch, size, interpolation=cv2.INTER_AREA)
     least_contrast = _LEAST_CONTRAST if nearness == 0 else _LEAST_NEAR_CONTRAST
     return patch * _log_uniform(least_contrast, 1), box
