@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -7,7 +7,7 @@ INSTALLED := .venv/.installed
 install: $(INSTALLED)
 
 # mmcv-lite brings OpenCV's GUI build, which needs libGL. The headless one is laid over it.
-$(INSTALLED): pyproject.toml constraints.txt
+$(INSTALLED): pyproject.toml constraints.txt .python-version
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -c constraints.txt -e '.[dev,detector,onnx,sources,video]'
 	$(BIN)/pip install -c constraints.txt --force-reinstall --no-deps opencv-python-headless

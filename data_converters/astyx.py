@@ -1,12 +1,13 @@
 """Astyx HiRes2019: road scenes with a camera, radar points and 3D boxes."""
 
 from pathlib import Path
+from typing import NotRequired
 
 import numpy as np
 from pydantic import TypeAdapter
 from scipy.spatial.transform import Rotation
 from tqdm import tqdm
-from typing_extensions import NotRequired, TypedDict
+from typing_extensions import TypedDict
 
 from gaussianfusion.converters.checks import write_checked
 from gaussianfusion.converters.solids import add_solid

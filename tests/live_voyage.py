@@ -9,7 +9,7 @@ import json
 import subprocess
 import sys
 import time
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 
 import cv2
@@ -31,7 +31,7 @@ def _sentences(navigation):
     for moment in np.arange(np.ceil(navigation.fix_times[0]), navigation.fix_times[-1], 0.1).round(
         1
     ):
-        pose, clock = navigation.pose(moment), datetime.fromtimestamp(moment, timezone.utc)
+        pose, clock = navigation.pose(moment), datetime.fromtimestamp(moment, UTC)
         degrees = pymap3d.ned2geodetic(*pose[:2, 3], 0, *navigation.origin(moment), 0)[:2]
         north, east = (f"{100 * (value // 1) + 60 * (value % 1):.6f}" for value in degrees)
         yaw, pitch, roll = Rotation.from_matrix(pose[:3, :3]).as_euler("ZYX", degrees=True)

@@ -13,7 +13,7 @@ def find_device(name: str | None) -> Any:
         return torch.empty(
             0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")
         ).device
-    except (RuntimeError, AssertionError):
+    except RuntimeError, AssertionError:
         count = torch.cuda.device_count()
         choices = ", ".join(["cpu", *(f"cuda:{index}" for index in range(count))])
         raise UserError(f"No device {name!r} can be used here. Choose among: {choices}.") from None

@@ -132,7 +132,7 @@ def read_array(path: Path) -> np.ndarray:
     """A `.npy` file of finite points (n, 3 or more), as float32."""
     try:
         points = np.load(io.BytesIO(read_bytes(path))).astype(np.float32)
-    except (ValueError, EOFError, MemoryError, AttributeError, TypeError, TokenError):
+    except ValueError, EOFError, MemoryError, AttributeError, TypeError, TokenError:
         raise UserError(f"{path}: not a whole array of numbers. Make or copy it again.") from None
     if points.ndim != 2 or points.shape[1] < 3 or not np.isfinite(points).all():
         raise UserError(

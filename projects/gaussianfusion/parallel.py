@@ -6,15 +6,12 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from gaussianfusion.errors import LimitError, UserError
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def map_on_all_cores(
+def map_on_all_cores[T, R](
     function: Callable[[T], R], items: Iterable[T], count: int, label: str, threads: bool = False
 ) -> Iterator[R]:
     """Map `count` items in order, with progress. Items are drawn only as workers need them.
@@ -32,7 +29,7 @@ def map_on_all_cores(
     yield from tqdm(pool(map(joblib.delayed(function), items)), label, count)
 
 
-def prefetched(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def prefetched[T, R](function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Map items in order. Each of `threads` threads works at most two results ahead."""
     with ThreadPoolExecutor(threads) as pool:
         coming: deque[Future[R]] = deque()
@@ -44,7 +41,7 @@ def prefetched(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
             yield coming.popleft().result()
 
 
-def readable(read: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def readable[T, R](read: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """As `prefetched`, but an item whose file is bad is reported and left out."""
     from tqdm import tqdm
 

@@ -12,8 +12,9 @@ import gaussianfusion.stereo.network
 import gaussianfusion.stereo.transforms
 import gaussianfusion.stock.adapters
 import gaussianfusion.stock.ranging  # noqa: F401
-from gaussianfusion.compat import mend_inferencers
+from gaussianfusion.compat import mend_inferencers, mend_operator_search
 from gaussianfusion.inference.detector import Detector
 
 mend_inferencers()
+mend_operator_search()
 INFERENCERS.register_module("GaussianFusionInferencer", module=Detector)

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import AfterValidator, Field, FiniteFloat, TypeAdapter, ValidationError
 
 from gaussianfusion.errors import UserError
-
-T = TypeVar("T")
 
 
 def _check_intrinsics(matrix: list[list[float]]) -> list[list[float]]:
@@ -55,7 +53,7 @@ Intrinsics = Annotated[
 Pose = Annotated[list[Vector4], Field(min_length=4, max_length=4), AfterValidator(_check_pose)]
 
 
-def validate(
+def validate[T](
     schema: TypeAdapter[T],
     content: object,
     path: Path,

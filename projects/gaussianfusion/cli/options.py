@@ -5,7 +5,7 @@ import dataclasses
 import math
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from gaussianfusion.errors import UserError
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from gaussianfusion.labelling.box_source import BoxSource
     from gaussianfusion.labelling.sightings import BoxDetector
 
-T = TypeVar("T")
 DETECTOR_HELP = "a 2D detector: a name such as facebook/detr-resnet-50, a best.pth or a model.onnx"
 THRESHOLD_HELP = "the least score (default: the best in training; 0.5 for a model that is not ours)"
 CLASSES_HELP = "default: all, but of COCO's classes only boat"
@@ -85,7 +84,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--local-rank", "--local_rank", type=int, help=argparse.SUPPRESS)
 
 
-def run_config(args: argparse.Namespace) -> "Config":
+def run_config(args: argparse.Namespace) -> Config:
     """The config that `add_run_options` describes. Without `args.config` it is the checkpoint's."""
     from gaussianfusion.datasets.infos import list_splits
 
@@ -140,7 +139,7 @@ def add_box_options(parser: argparse.ArgumentParser, required: bool) -> None:
     add("--every", type=float, default=1.0, metavar="S", help="between its frames (default: 1)")
 
 
-def box_source(args: argparse.Namespace) -> "BoxSource":
+def box_source(args: argparse.Namespace) -> BoxSource:
     from gaussianfusion.labelling.box_source import BoxSource
 
     return BoxSource(
@@ -148,7 +147,7 @@ def box_source(args: argparse.Namespace) -> "BoxSource":
     )
 
 
-def fields_of(kind: type[T], args: argparse.Namespace) -> T:
+def fields_of[T](kind: type[T], args: argparse.Namespace) -> T:
     """A dataclass from those options that are its fields."""
     names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: value for name, value in vars(args).items() if name in names})
@@ -175,7 +174,7 @@ def add_track_outputs(parser: argparse.ArgumentParser) -> argparse._ArgumentGrou
 
 def load_detector(
     args: argparse.Namespace, model: str, checkpoint: Path | None = None, store: Path | None = None
-) -> "Detector | BoxDetector":
+) -> Detector | BoxDetector:
     """The 2D detector that `--detector` names, or else the trained model.
 
     The 2D detector keeps its boxes in the folder `store`.

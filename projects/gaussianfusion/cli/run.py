@@ -76,7 +76,7 @@ def _has_model(args: argparse.Namespace) -> bool:
     return bool(args.model or args.detector)
 
 
-def _finder(args: argparse.Namespace, recording: "Recording") -> "Finder | None":
+def _finder(args: argparse.Namespace, recording: Recording) -> Finder | None:
     if not _has_model(args):
         return None
     from gaussianfusion.pipeline.finders import finder_for
@@ -84,7 +84,7 @@ def _finder(args: argparse.Namespace, recording: "Recording") -> "Finder | None"
     return finder_for(options.load_detector(args, args.model), recording)
 
 
-def _replay(args: argparse.Namespace, settings: "RunSettings") -> str:
+def _replay(args: argparse.Namespace, settings: RunSettings) -> str:
     from gaussianfusion.converters.raw import plain_folder, read_raw
     from gaussianfusion.pipeline.running import run_recording
 
@@ -107,7 +107,7 @@ def _check_ports(plotter: str | None, sources: list[str]) -> None:
         )
 
 
-def _run_live(args: argparse.Namespace, files: "SourceFiles", settings: "RunSettings") -> str:
+def _run_live(args: argparse.Namespace, files: SourceFiles, settings: RunSettings) -> str:
     from gaussianfusion.converters.recording import Options
     from gaussianfusion.datasets.recorder import check_is_new
     from gaussianfusion.datasets.recordings import Recording

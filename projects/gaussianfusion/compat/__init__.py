@@ -5,6 +5,7 @@ our package adds a finder of last resort, which offers a stand-in with the opera
 models call. A compiled mmcv is found first, and so is left alone.
 """
 
+import importlib.util
 import sys
 import types
 from collections.abc import Callable
@@ -44,6 +45,15 @@ def mend_inferencers() -> None:
     from mmdet3d.registry import INFERENCERS
 
     INFERENCERS._locations = [name.replace(".api.", ".apis.") for name in INFERENCERS._locations]
+
+
+def mend_operator_search() -> None:
+    """mmengine and mmcv look for `mmcv._ext` with `pkgutil.find_loader`, which Python removed."""
+    from mmcv.utils import ext_loader
+    from mmengine.utils.dl_utils import misc
+
+    for module in (ext_loader, misc):
+        vars(module)["pkgutil"] = types.SimpleNamespace(find_loader=importlib.util.find_spec)
 
 
 sys.meta_path.append(_StandIn())

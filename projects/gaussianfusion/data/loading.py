@@ -27,7 +27,7 @@ from mmdet3d.registry import TRANSFORMS
 from mmdet3d.structures import CameraInstance3DBoxes, Det3DDataSample
 from mmengine.structures import InstanceData
 
-from gaussianfusion.data.pictures import FramePictures
+from gaussianfusion.data.frame_pictures import FramePictures
 from gaussianfusion.datasets.infos import read_radar
 from gaussianfusion.datasets.schema import CAMERA
 from gaussianfusion.datasets.turn_files import read_blobs

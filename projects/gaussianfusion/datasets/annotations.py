@@ -8,11 +8,11 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired
 
 import numpy as np
 from pydantic import AfterValidator, Field, FiniteFloat, TypeAdapter
-from typing_extensions import NotRequired, TypedDict
+from typing_extensions import TypedDict
 
 from gaussianfusion.datasets import schema
 from gaussianfusion.datasets.dialects import check_roboflow, to_plain_coco

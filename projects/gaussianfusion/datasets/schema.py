@@ -2,12 +2,12 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, with_config
-from typing_extensions import NotRequired, TypedDict
+from typing_extensions import TypedDict
 
 from gaussianfusion.errors import UserError
 from gaussianfusion.geometry.camera import project

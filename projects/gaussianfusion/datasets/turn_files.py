@@ -41,7 +41,7 @@ def read_stored_turn(path: Path) -> tuple[WorldTurn, float]:
             origin = tuple(file["origin"].tolist()) or None
             turn = WorldTurn(echoes, file["places"], file["ages"], float(file["end"]), origin)
             return turn, float(file["lit_share"])
-    except (ValueError, KeyError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile):
+    except ValueError, KeyError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile:
         raise UserError(
             f"{path}: not a whole radar turn. Delete it, and convert the data again."
         ) from None

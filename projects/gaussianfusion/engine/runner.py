@@ -4,6 +4,7 @@ import copy
 import functools
 import logging
 import shutil
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,7 @@ class MaritimeRunner(Runner):
         self.register_hook(RunStateHook())
 
     @classmethod
-    def from_cfg(cls, cfg: Config) -> "MaritimeRunner":
+    def from_cfg(cls, cfg: Config) -> MaritimeRunner:
         if cfg.optim_wrapper.get("type") == "AmpOptimWrapper" and not torch.cuda.is_available():
             raise UserError("Mixed precision needs a GPU, and none was found. Leave out --amp.")
         given = copy.deepcopy(cfg)
@@ -101,7 +102,10 @@ class MaritimeRunner(Runner):
             if self.launcher != "pytorch":
                 raise UserError(f"--launcher {self.launcher} needs GPUs. Use tools/dist_train.sh.")
             torch.distributed.init_process_group("gloo")
-        super().setup_env(env_cfg)
+        with warnings.catch_warnings():
+            # mmengine takes Python's default start method for a choice that the user made.
+            warnings.filterwarnings("ignore", "Multi-processing start method")
+            super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         if not needs_training(self.cfg.model):
@@ -121,12 +125,6 @@ class MaritimeRunner(Runner):
         # mmengine seeds workers alike in every epoch. torch's own seeding follows the epoch's.
         loader.worker_init_fn = None
         return loader
-
-    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
-        # Compiled mmcv comes with versions of torch that have fused optimisers only for a GPU.
-        if isinstance(optim_wrapper, dict) and torch.__version__ < "2.4":
-            optim_wrapper["optimizer"].pop("fused", None)
-        return super().build_optim_wrapper(optim_wrapper)
 
     def build_param_scheduler(self, scheduler: Any) -> Any:
         """As mmengine's, but `span=(begin, end)` places a scheduler in fractions of the run."""

@@ -22,7 +22,7 @@ class Boxes(NamedTuple):
     deviations: np.ndarray  # (n,), of the range in metres; NaN if unknown
 
     @classmethod
-    def of(cls, annotations: list[Annotation], frames: dict[int, int]) -> "Boxes":
+    def of(cls, annotations: list[Annotation], frames: dict[int, int]) -> Boxes:
         """`frames` maps image ids to positions."""
         return cls(
             np.array([frames[item["image_id"]] for item in annotations], int),
@@ -33,7 +33,7 @@ class Boxes(NamedTuple):
             np.array([item.get("range_deviation", np.nan) for item in annotations], float),
         )
 
-    def rows(self, index: np.ndarray) -> "Boxes":
+    def rows(self, index: np.ndarray) -> Boxes:
         return Boxes(*(column[index] for column in self))
 
     @property

@@ -46,8 +46,6 @@ class _AnyEchoes(Network):
 
 
 def check_exporter() -> None:
-    if torch.__version__ < "2.6":
-        raise UserError(f"Export needs torch 2.6 or later, not {torch.__version__}. Upgrade it.")
     try:
         import onnxscript  # noqa: F401
     except ImportError:

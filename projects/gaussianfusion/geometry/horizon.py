@@ -56,7 +56,7 @@ def _search(image: np.ndarray, cam2img: np.ndarray) -> tuple[Horizon, bool]:
     small = cv2.resize(sparse, (_SEARCH_WIDTH, height), interpolation=cv2.INTER_AREA)
     blocks = small.reshape(height, _BLOCKS, -1, 3).mean(2, dtype=np.float32)
     edges = cv2.Sobel(blocks, -1, 0, 1, ksize=1)
-    edges /= np.abs(edges) + _STRONG_EDGE
+    edges = edges / (np.abs(edges) + _STRONG_EDGE)
 
     reach = round(np.tan(_MAX_ROLL) * _SEARCH_WIDTH)
     slopes = np.arange(-reach, reach + 1) / _SEARCH_WIDTH

@@ -46,7 +46,7 @@ class Lens:
     quarter_turns: int = 0  # clockwise, that stand the picture upright
 
     @classmethod
-    def of(cls, camera: Mapping[str, Any]) -> "Lens":
+    def of(cls, camera: Mapping[str, Any]) -> Lens:
         """From an entry of a frame's `images`."""
         return cls(
             tuple(map(tuple, camera["cam2img"])),
@@ -90,7 +90,7 @@ class Lens:
                 "give the whole image."
             )
 
-    def turned(self, quarter_turns: int) -> "Lens":
+    def turned(self, quarter_turns: int) -> Lens:
         """The same camera, with its picture turned clockwise."""
         lens = self
         for _ in range(quarter_turns % 4):
@@ -105,7 +105,7 @@ class Lens:
         return replace(lens, quarter_turns=(self.quarter_turns - quarter_turns) % 4)
 
     @property
-    def upright(self) -> "Lens":
+    def upright(self) -> Lens:
         return self.turned(self.quarter_turns) if self.quarter_turns else self
 
     def upright_boxes(self, boxes: ArrayLike) -> np.ndarray:

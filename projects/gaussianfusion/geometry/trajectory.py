@@ -44,7 +44,7 @@ class Trajectory:
         rotations = Slerp(near.times, near.rotations)(flat)
         return pose_matrix(rotations, positions).reshape(*times.shape, 4, 4)
 
-    def between(self, start: float, end: float) -> "Trajectory":
+    def between(self, start: float, end: float) -> Trajectory:
         """The samples that span an interval; at least two."""
         first = int(np.clip(np.searchsorted(self.times, start) - 1, 0, len(self.times) - 2))
         part = slice(first, max(int(np.searchsorted(self.times, end)) + 1, first + 2))

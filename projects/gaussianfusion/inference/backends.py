@@ -2,10 +2,10 @@
 
 import json
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NotRequired, Protocol
 
 import numpy as np
-from typing_extensions import NotRequired, TypedDict
+from typing_extensions import TypedDict
 
 from gaussianfusion.datasets.schema import RadarSettings
 from gaussianfusion.errors import UserError
@@ -73,7 +73,7 @@ class OnnxBackend:
         self.session = onnx_session(path, device, "Export it again with `gfpp export`.")
         try:
             self.card: Card = json.loads(self.session.get_modelmeta().custom_metadata_map[CARD_KEY])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise UserError(
                 f"{path}: not a whole model from `gfpp export`. Export it again, or give it as "
                 "--detector if it is from Ultralytics."

@@ -62,7 +62,7 @@ class Viewpoint:
     origin: Origin | None = None  # of the world
     echoes: np.ndarray | None = None  # (n, 3): x and z in the camera frame, and when it was swept
 
-    def with_echoes(self, radar: np.ndarray, columns: list[str], time: float) -> "Viewpoint":
+    def with_echoes(self, radar: np.ndarray, columns: list[str], time: float) -> Viewpoint:
         """With the points (n, columns) that ranged a frame of that time."""
         if "age" not in columns[: radar.shape[1]] or not len(radar):
             return self

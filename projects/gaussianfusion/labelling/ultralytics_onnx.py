@@ -35,7 +35,7 @@ class UltralyticsDetector:
             self._height, self._width = ast.literal_eval(facts["imgsz"])
             has_nms = ast.literal_eval(facts.get("args", "{}")).get("nms")
             task = facts["task"]
-        except (KeyError, ValueError, SyntaxError, TypeError):
+        except KeyError, ValueError, SyntaxError, TypeError:
             raise UserError(
                 f"{path}: lacks the names, imgsz and task that Ultralytics records. {_REMEDY} "
                 "Give a model from `gfpp export` without --detector."

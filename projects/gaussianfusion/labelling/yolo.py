@@ -43,7 +43,7 @@ def _read_classes(path: Path) -> _Classes | None:
         given = content["names"]
         pairs = enumerate(given) if isinstance(given, list) else given.items()
         return _Classes({int(key): str(name) for key, name in pairs}, "kpt_shape" in content)
-    except (yaml.YAMLError, AttributeError, ValueError, RecursionError):
+    except yaml.YAMLError, AttributeError, ValueError, RecursionError:
         raise UserError(f"{path}: `names` should list the classes. Correct the file.") from None
 
 
@@ -143,6 +143,6 @@ def read_yolo(folder: Path, index: FrameIndex) -> FrameBoxes:
                     tracked = len(values) in with_ids and not classes.has_keypoints
                     track = int(values.pop()) if tracked else -1
                 boxes.append(_box(values, frame, classes, track))
-            except (ValueError, IndexError, OverflowError):
+            except ValueError, IndexError, OverflowError:
                 raise _bad_row(path, line) from None
         yield frame, boxes

@@ -75,7 +75,7 @@ class FusionDetector(Base3DDetector):
         self._frozen = [self.get_submodule(name).requires_grad_(False) for name in frozen]
         self.train(self.training)
 
-    def train(self, mode: bool = True) -> "FusionDetector":
+    def train(self, mode: bool = True) -> FusionDetector:
         # The loop calls this after every hook has run, so a freeze must be renewed here.
         super().train(mode)
         for part in self._frozen:

@@ -80,7 +80,7 @@ class Objects(NamedTuple):
         depths = self.depths[..., None]
         return torch.cat([scene.slopes(self.centres) * depths, depths], -1)
 
-    def detach(self) -> "Objects":
+    def detach(self) -> Objects:
         return Objects(*(field.detach() for field in self))
 
 

@@ -1,7 +1,7 @@
 """`torch.load` for tensors and plain data, which runs no code from the file.
 
-torch's own `weights_only` can be got round before 2.6, and cannot pass over mmengine's log
-history before 2.5. Compiled mmcv comes with such versions.
+torch's own `weights_only` refuses the log history that mmengine's checkpoints hold. Allowing
+that would allow `getattr`, which runs code.
 """
 
 import collections

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import TextIO
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from gaussianfusion.outputs.nmea_ports import open_port
 from gaussianfusion.outputs.target_lines import format_line
 from gaussianfusion.process import tell
 
-T = TypeVar("T")
 _MAX_PAUSE = 10.0  # seconds
 _REMEMBERED_SENTENCES = 256
 
@@ -106,7 +105,7 @@ class TrackWriter:
             self.faults.pop(output, None)
 
     @contextmanager
-    def whole_file(self, output: str, file: AbstractContextManager[T]) -> Iterator[T]:
+    def whole_file[T](self, output: str, file: AbstractContextManager[T]) -> Iterator[T]:
         """A file that one lost write spoils. A live run then drops it, and keeps the others."""
         self._whole_files.add(output)
         with ExitStack() as stack:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ Line = Mapping[str, Any]
 
 
 def utc(time: float) -> datetime:
-    return datetime.fromtimestamp(round(time, 2), timezone.utc)
+    return datetime.fromtimestamp(round(time, 2), UTC)
 
 
 def _clock(time: float) -> str:

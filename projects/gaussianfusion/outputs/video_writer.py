@@ -18,7 +18,7 @@ def _width(path: Path) -> int | None:
     try:
         with path.open("rb") as file, av.open(file) as container:
             return container.streams.video[0].width
-    except (av.FFmpegError, IndexError):
+    except av.FFmpegError, IndexError:
         return None
 
 

@@ -68,7 +68,7 @@ class Intake:
         self._told: dict[SourceThread, str | None] = {}
         self._stack, self._looked = ExitStack(), 0.0
 
-    def __enter__(self) -> "Intake":
+    def __enter__(self) -> Intake:
         for thread in self._threads:
             self._stack.enter_context(thread)
         return self

@@ -52,13 +52,13 @@ class ShipState(NamedTuple):
         """body2world (4, 4), without roll, pitch and heave."""
         return pose_matrix(Rotation.from_euler("z", self.heading), [*self.place, 0])
 
-    def moved(self, world2world: np.ndarray) -> "ShipState":
+    def moved(self, world2world: np.ndarray) -> ShipState:
         """In another world frame, by the pose (4, 4) of this one there."""
         pose = world2world @ self.level_pose
         velocity = world2world[:2, :2] @ self.velocity
         return self._replace(place=pose[:2, 3], velocity=velocity, heading=float(heading(pose)))
 
-    def reckoned(self, time: float) -> "ShipState":
+    def reckoned(self, time: float) -> ShipState:
         seconds = time - self.time if math.isfinite(self.time) else 0.0
         return self._replace(
             time=time,

@@ -139,7 +139,7 @@ class RecordingWorker(threading.Thread):
             if isinstance(reading, CameraImage):
                 self._room_for_pictures.release()
 
-    def __enter__(self) -> "RecordingWorker":
+    def __enter__(self) -> RecordingWorker:
         self.start()
         return self
 

@@ -29,7 +29,7 @@ class Echoes(NamedTuple):
     parts: np.ndarray  # NEAREST of its blob, on a FACE turned to the antenna, or in the BODY
     dopplers: np.ndarray  # m/s along the beam, as the radar gives it; NaN if it gives none
 
-    def rows(self, index: np.ndarray) -> "Echoes":
+    def rows(self, index: np.ndarray) -> Echoes:
         return Echoes(*(column[index] for column in self))
 
     @classmethod
@@ -39,7 +39,7 @@ class Echoes(NamedTuple):
         intensities: np.ndarray,
         blind: float,
         dopplers: np.ndarray | None = None,
-    ) -> "Echoes":
+    ) -> Echoes:
         """From (n, 2+) points, forward and to port. Each is a blob of its own."""
         ranges = np.hypot(points[:, 0], points[:, 1])
         bearings = np.arctan2(-points[:, 1], points[:, 0]) % (2 * np.pi)
@@ -195,7 +195,7 @@ def sample_echoes(
     mask = _foreground(image, blind / metres_per_pixel)
     count, labels, stats, centroids = cv2.connectedComponentsWithStats(mask)
     rows, columns = np.nonzero(mask)
-    blobs, values = labels[rows, columns] - 1, image[rows, columns] / 255
+    blobs, values = labels[rows, columns].astype(int) - 1, image[rows, columns] / 255
     areas = stats[1:, cv2.CC_STAT_AREA][blobs]
     off_centre = ((np.stack([columns, rows], -1) - centroids[1:][blobs]) ** 2).sum(1)
     saturated = np.bincount(blobs, values == 1, count - 1)[blobs] > 0

@@ -43,7 +43,7 @@ class _Pixels(NamedTuple):
     ranges: np.ndarray
     bearings: np.ndarray
 
-    def where(self, mask: np.ndarray) -> "_Pixels":
+    def where(self, mask: np.ndarray) -> _Pixels:
         return _Pixels(*(column[mask] for column in self))
 
 
@@ -169,7 +169,7 @@ def _of_hue(levels: np.ndarray, colours: np.ndarray, ink: np.ndarray) -> np.ndar
 def _without_letters(levels: np.ndarray, ink: float) -> np.ndarray:
     """Smoothed letters have every level up to the ink's, so whole marks are judged."""
     lit = levels > 0
-    own, marks = levels[lit].astype(float), cv2.connectedComponents(levels)[1][lit]
+    own, marks = levels[lit].astype(float), cv2.connectedComponents(levels)[1][lit].astype(int)
     solid = np.bincount(marks, in_lit_square(levels, _SOLID_SIDE)[lit])[marks]
     thin = solid <= _MAX_SOLID_SHARE * np.bincount(marks)[marks]
     letters = np.zeros_like(lit)

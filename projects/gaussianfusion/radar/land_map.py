@@ -129,7 +129,8 @@ class LandMap:
             band = near[:, first : first + _BAND_BINS]
             bins = 1 + 2 * round(min(_GAP * first, _MAX_GAP * self._bins / self._reach) / 2)
             band[:] = cv2.dilate(band, np.tile(spokes, (1, bins)))
-        count, labels = cv2.connectedComponents(near)
+        count, parts = cv2.connectedComponents(near)
+        labels = np.asarray(parts, np.int32)
         joined = np.zeros(count, bool)
         joined[labels[np.vstack([land, land])]] = True
         return (joined[labels[:_BEARINGS]] | joined[labels[_BEARINGS:]]) & lasting

@@ -1,13 +1,11 @@
 """Spokes to whole turns. Range changes, lost spokes and late packets are ordinary."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
 from gaussianfusion.sensors.readings import PolarTurn, Spokes
 
-T = TypeVar("T")
 _MAX_ROWS = 2048
 _MAX_PAUSE = 0.9  # seconds between spokes. After a longer one, the antenna may have gone round.
 _MAX_LATE_DEGREES = 30.0  # by which a packet may come out of order
@@ -124,7 +122,7 @@ def _drawn(held: list[Spokes], reach: float) -> tuple[np.ndarray, float]:
     return image[np.where(filled, nearest, rows)], float(filled.mean())
 
 
-def with_whole_turns(
+def with_whole_turns[T](
     readings: Iterable[T | Spokes], clockwise: bool = True
 ) -> Iterator[T | PolarTurn | None]:
     """A source's readings, with turns in place of spokes, and None after each batch of spokes."""

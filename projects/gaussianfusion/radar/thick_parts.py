@@ -39,7 +39,7 @@ def thick_parts(mask: np.ndarray, outline: np.ndarray, cell: float) -> list[np.n
     inside = cv2.fillPoly(np.zeros(window.shape, np.uint8), [(outline - (left, top)) // step], (1,))
     echo = np.pad(inside & window, 1)
     radii = cv2.distanceTransform(echo, cv2.DIST_L2, cv2.DIST_MASK_5)
-    radius = radii.max()
+    radius = float(radii.max())
     if radius < _LEAST_RADIUS or radius * step * cell > _MAX_RADIUS:
         return []
     if _covered(echo, radii, _THIN_SHARE * radius).sum() > _MAX_AREA_SHARE * echo.sum():

@@ -29,7 +29,7 @@ class Sweep:
     from_north: bool = False  # or else from the bow
 
     @classmethod
-    def steady(cls, end: float, period: float, radar: RadarRig, north_up: bool) -> "Sweep":
+    def steady(cls, end: float, period: float, radar: RadarRig, north_up: bool) -> Sweep:
         """A turn at a steady rate, by the rig's facts. With a period of 0 it is a snapshot."""
         start = radar.first_bearing if radar.start_bearing is None else radar.start_bearing
         times = np.array([end - period, end]) - radar.delay

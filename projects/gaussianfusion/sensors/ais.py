@@ -52,7 +52,7 @@ class AisReport(NamedTuple):
     name: str | None = None
     hull: Dimensions = Dimensions()
 
-    def checked(self) -> "AisReport | None":
+    def checked(self) -> AisReport | None:
         """With NaN for what is marked as not available; None if that is the position."""
         on_globe = abs(self.latitude) <= 90 and abs(self.longitude) <= 180
         if not on_globe or self.latitude == self.longitude == 0:
@@ -83,7 +83,7 @@ class AisDecoder:
             if whole is None or not whole.is_valid:
                 return None
             message = {k: v for k, v in whole.decode().asdict().items() if v is not None}
-        except (AISBaseException, ValueError, IndexError):
+        except AISBaseException, ValueError, IndexError:
             return None
         facts = self._remember(message)
         if message.get("msg_type") not in _POSITION_TYPES or message.get("virtual_aid"):

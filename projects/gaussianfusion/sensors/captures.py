@@ -74,7 +74,7 @@ def _ip_packets(path: Path) -> Iterator[tuple[float, Any]]:
             for time, frame in tqdm(reader, path.name, unit="packet", delay=1):
                 try:
                     packet = link_layer(frame).data
-                except (dpkt.Error, IndexError):
+                except dpkt.Error, IndexError:
                     continue
                 if isinstance(packet, dpkt.ip.IP):
                     yield float(time), packet

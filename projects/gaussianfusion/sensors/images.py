@@ -33,7 +33,7 @@ def _decode(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
             pixels = np.prod(PIL.Image.open(io.BytesIO(content)).size, dtype=float)
     except PIL.Image.DecompressionBombError:
         pixels = np.inf
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pixels = 0
     if pixels > MAX_PIXELS:
         raise LimitError(f"{path}: past the limit of {MAX_PIXELS:,} pixels. Shrink the images.")
@@ -77,7 +77,7 @@ def read_exif(path: Path) -> ExifTag | None:
             # To look for a tag that is not in a PNG's header, PIL would decode all of it.
             tag = image.getexif().get(_ORIENTATION_TAG, 1) if "exif" in image.info else 1
             return ExifTag(image.size, _QUARTER_TURNS.get(tag, 0), tag in range(2, 9))
-    except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError):
+    except OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError:
         return None
 
 

@@ -31,10 +31,10 @@ class Samples(NamedTuple):
     times: np.ndarray  # (n,), Unix seconds
     values: np.ndarray  # (n, d)
 
-    def rows(self, index: np.ndarray) -> "Samples":
+    def rows(self, index: np.ndarray) -> Samples:
         return Samples(self.name, self.order[index], self.times[index], self.values[index])
 
-    def by_time(self) -> "Samples":
+    def by_time(self) -> Samples:
         """Sorted, with the first of those that share a time, and none without one."""
         timed = self.rows(np.isfinite(self.times))
         return timed.rows(np.unique(timed.times, return_index=True)[1])

@@ -42,7 +42,7 @@ class _Series(NamedTuple):
         columns = self.values[part].T
         return np.column_stack([np.interp(times, self.times[part], column) for column in columns])
 
-    def continued(self, seconds: float, steadily: bool = True) -> "_Series":
+    def continued(self, seconds: float, steadily: bool = True) -> _Series:
         """With one more sample, that much later: at the latest rates, or else unchanged."""
         if len(self.times) < 2 or self.times[-1] - self.times[-2] > MAX_FIX_GAP:
             return self

@@ -6,7 +6,7 @@ Course over ground is never a heading: in a current the two differ by tens of de
 import math
 import re
 from collections.abc import Callable, Iterator
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pynmea2 import NMEASentence
@@ -68,7 +68,7 @@ def _midnight(day: str, month: str, year: str) -> float:
         return math.nan
     # GPS time starts in 1980.
     full_year = int(year) if len(year) == 4 else 1980 + (int(year) - 80) % 100
-    return datetime(full_year, int(month), int(day), tzinfo=timezone.utc).timestamp()
+    return datetime(full_year, int(month), int(day), tzinfo=UTC).timestamp()
 
 
 def _degrees(text: str, side: str, sides: str, limit: float) -> float:
@@ -203,7 +203,7 @@ class SentenceReader:
                 self._verify(address, body, checksum)
                 fields = [field.strip() for field in body.split(",")] + [""] * _MAX_FIELDS
                 report = _READERS[sentence_kind(address)](fields)
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 self.damaged += 1
             else:
                 yield address, report

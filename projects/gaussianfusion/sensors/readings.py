@@ -34,7 +34,7 @@ class Spokes(NamedTuple):
     def time(self) -> float:
         return float(self.times[-1])
 
-    def rows(self, index: slice | np.ndarray) -> "Spokes":
+    def rows(self, index: slice | np.ndarray) -> Spokes:
         times, bearings, ranges, cells = (field[index] for field in self[:4])
         return Spokes(times, bearings, ranges, cells, self.spokes_a_turn)
 

@@ -88,7 +88,7 @@ class CameraRig(Mount):
     latency: Annotated[float, Field(ge=0, le=2), _UNWRITTEN] = 0  # seconds, of a live camera
 
     @model_validator(mode="after")
-    def _check_model(self) -> "CameraRig":
+    def _check_model(self) -> CameraRig:
         count = len(self.distortion or ())
         if count == 4 and self.distortion_model is None and any(self.distortion or ()):
             raise ValueError(
@@ -121,7 +121,7 @@ class CameraRig(Mount):
         stand_up = Rotation.from_euler("z", -90 * self._quarter_turns, degrees=True)
         return self.sensor2body @ pose_matrix(stand_up, [0, 0, 0])
 
-    def turned(self, quarter_turns: int) -> "CameraRig":
+    def turned(self, quarter_turns: int) -> CameraRig:
         """The same camera, described by its picture turned clockwise."""
         lens = self.lens.turned(quarter_turns)
         changes = dict(cam2img=lens.matrix.tolist(), width=lens.width, height=lens.height)
@@ -160,7 +160,7 @@ class RadarRig(Mount):
         return keys
 
     @model_validator(mode="after")
-    def _check_source(self) -> "RadarRig":
+    def _check_source(self) -> RadarRig:
         turned = self.first_bearing or self.start_bearing or self.bow or self.columns
         usual = (self.orientation, self.spokes, self.spoke_order) == (
             "head-up",
@@ -175,7 +175,7 @@ class RadarRig(Mount):
         return self
 
     @model_validator(mode="after")
-    def _check_layout(self) -> "RadarRig":
+    def _check_layout(self) -> RadarRig:
         polar = self.spokes != "rows" or self.spoke_order != "clockwise" or self.first_bearing
         if polar and self.layout != "polar":
             raise ValueError("spokes, spoke_order and first_bearing are for the layout polar")
@@ -209,7 +209,7 @@ class Rig(_Facts):
     navigation: NavigationRig = NavigationRig()
 
     @model_validator(mode="after")
-    def _check_camera(self) -> "Rig":
+    def _check_camera(self) -> Rig:
         if self.camera and self.camera_height is None:
             raise ValueError("camera_height is missing, and should be the metres above the water")
         if not self.camera and (self.right or self.lidar):
@@ -224,7 +224,7 @@ class Rig(_Facts):
         return self.camera
 
     @classmethod
-    def read(cls, path: str | Path) -> "Rig":
+    def read(cls, path: str | Path) -> Rig:
         """From a `rig.json`, or from the folder that holds one."""
         path = Path(path, "rig.json") if Path(path).is_dir() else Path(path)
         return validate(TypeAdapter(cls), read_json(path), path)

@@ -121,17 +121,21 @@ def cloud_points(message: Any) -> np.ndarray:
     return points.astype([(name, "<f4") for name in points.dtype.names])
 
 
+def _has_intensity(points: np.ndarray) -> bool:
+    return "intensity" in (points.dtype.names or ())
+
+
 def strongest(message: Any) -> float:
     """The greatest intensity of a sector or a cloud, in the device's own units."""
     if hasattr(message, "intensities"):
         return float(sector_echoes(message).max(initial=0))
     points = cloud_points(message)
-    return float(points["intensity"].max(initial=0)) if "intensity" in points.dtype.fields else 0
+    return float(points["intensity"].max(initial=0)) if _has_intensity(points) else 0
 
 
 def point_cloud(message: Any, time: float, full_scale: float) -> RadarCloud:
     points = cloud_points(message)
-    if "intensity" in points.dtype.fields:
+    if _has_intensity(points):
         points["intensity"] = np.nan_to_num(points["intensity"] / full_scale).clip(0, 1)
     return RadarCloud(time, points)
 

@@ -67,7 +67,7 @@ class SourceThread(threading.Thread):
                     self.fault = None
                     self._deliver(reading)
 
-    def __enter__(self) -> "SourceThread":
+    def __enter__(self) -> SourceThread:
         self.start()
         return self
 

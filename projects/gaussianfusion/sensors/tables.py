@@ -46,7 +46,7 @@ class _Layout(NamedTuple):
     names: list[str]
 
     @classmethod
-    def parse(cls, text: str) -> "_Layout":
+    def parse(cls, text: str) -> _Layout:
         words = text.split()
         ordered = [word.strip("[]") for word in words if not word.startswith("{")]
         required = [word for word in words if word[0] not in "[{"]

@@ -32,7 +32,7 @@ class UdpListener:
         self._wanted = endpoints
         self._links: dict[socket.socket, Endpoint] = {}
 
-    def __enter__(self) -> "UdpListener":
+    def __enter__(self) -> UdpListener:
         for endpoint in self._wanted:
             self.add(endpoint)
         return self

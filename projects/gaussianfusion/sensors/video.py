@@ -97,7 +97,7 @@ def index_video(path: Path, size: tuple[int, int], stream_number: int | None) ->
             times = np.array(ticks, float) * float(stream.time_base)
             size = stream.width, stream.height
             stated, transport = _stated_seconds(stream), container.format.name == "mpegts"
-    except (av.FFmpegError, IndexError):
+    except av.FFmpegError, IndexError:
         times = np.zeros(0)
     if not len(times) or np.isnan(times).any():
         raise UserError(f"{path}: not a readable video. Copy it again, or re-encode it as H.264.")

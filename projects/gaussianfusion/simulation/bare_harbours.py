@@ -68,7 +68,7 @@ class _Fleet:
             length = np.clip(distance * log_uniform(rng, 0.03, 0.35), 3, rng.choice([100, 400]))
         else:
             length = min(log_uniform(rng, 3, 60), distance)
-        speed = rng.choice([0, rng.uniform(1, 8), rng.uniform(8, 18)], p=[0.53, 0.35, 0.12])
+        speed = float(rng.choice([0, rng.uniform(1, 8), rng.uniform(8, 18)], p=[0.53, 0.35, 0.12]))
         return self.body(place, length, False, speed * (length < 40 or speed < 8), time)
 
 
@@ -79,7 +79,7 @@ def _obstacles(
     farthest = min(_SIGHT, 1.05 * harbour.scanner.range)
     bodies = []
     for _ in range(int(rng.uniform(15, 80))):
-        distance = log_uniform(rng, rng.choice([_NEAREST, farthest / 12]), farthest)
+        distance = log_uniform(rng, float(rng.choice([_NEAREST, farthest / 12])), farthest)
         bodies.append(fleet.any_at(own + distance * direction(rng.uniform(0, 7)), distance, time))
     for step in rng.choice(steps, rng.integers(8)):  # at a quay
         if np.isfinite(coast := harbour.coast[step]):
@@ -127,7 +127,8 @@ def _views(
     """Of the turn that begins at `start`, by several cameras."""
     scanner, end = harbour.scanner, start + harbour.scanner.period
     starts = start - scanner.period * np.arange(1 + earlier_turns)
-    clutter, land = rng.choice([1.0, log_uniform(rng, 0.2, 5)]), radar.land_reflectors(harbour, rng)
+    clutter = float(rng.choice([1.0, log_uniform(rng, 0.2, 5)]))
+    land = radar.land_reflectors(harbour, rng)
     pictures = [radar.sweep(harbour, land, time, clutter, rng) for time in starts]
     turns = [extraction.find_echoes(levels, 2 * scanner.range / len(levels)) for levels in pictures]
     if rng.uniform() < 0.05:

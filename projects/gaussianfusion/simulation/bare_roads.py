@@ -57,7 +57,7 @@ def _surroundings(rng: np.random.Generator, heading: float, density: float) -> n
         count = rng.poisson(density * rng.uniform(0, 0.3))
         across = rng.normal(aside, log_uniform(rng, 0.2, 2), count)
         groups.append(np.column_stack([at_ranges(count), across, -rng.uniform(0, 3, count)]))
-    for ahead in at_ranges(rng.integers(5, 40)) + 3:
+    for ahead in at_ranges(int(rng.integers(5, 40))) + 3:
         middle = [ahead, rng.choice([-1, 1]) * (3 + rng.exponential(0.3 * ahead)), -1.5]
         count = rng.poisson(density * rng.lognormal(-0.5, 1) / (ahead + 8))
         groups.append(rng.normal(middle, log_uniform(rng, 0.2, 2), (count, 3)))

@@ -26,7 +26,7 @@ class Cells(NamedTuple):
     code: Tensor  # (n, 4), of the yaw
     heights: Tensor  # (n,), logarithms of metres
 
-    def rows(self, index: Tensor) -> "Cells":
+    def rows(self, index: Tensor) -> Cells:
         return Cells(*(field[index] for field in self))
 
     def footprints(self, yaws: Tensor) -> Tensor:

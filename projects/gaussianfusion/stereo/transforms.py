@@ -15,8 +15,8 @@ import torch
 from mmcv.transforms import BaseTransform
 from mmdet3d.registry import TRANSFORMS
 
+from gaussianfusion.data.frame_pictures import FramePictures
 from gaussianfusion.data.loading import PackFrame, image_tensor
-from gaussianfusion.data.pictures import FramePictures
 from gaussianfusion.data.samples import STOCK_METAINFO
 from gaussianfusion.datasets.infos import read_water_mask
 from gaussianfusion.datasets.schema import CAMERA, RIGHT_CAMERA

@@ -108,7 +108,7 @@ class RadarRanging(Base3DDetector):
             checkpoints.check_data(content["meta"]["dataset_meta"], self.metainfo, path, 0)
         checkpoints.load_weights(self.detector, content["state_dict"], path)
 
-    def train(self, mode: bool = True) -> "RadarRanging":
+    def train(self, mode: bool = True) -> RadarRanging:
         super().train(mode)
         self.detector.train(mode and not self.frozen)
         return self

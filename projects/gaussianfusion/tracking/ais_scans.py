@@ -27,7 +27,7 @@ def ais_measurements(reports: Sequence[AisReport], origin: Origin) -> list[Measu
     places = geodesy.to_world(latitudes, longitudes, origin)
     gains = np.degrees(geodesy.convergence(latitudes, longitudes, origin))
     near = geodesy.straight_distance(latitudes, longitudes, origin) < _MAX_DISTANCE
-    return [_measurement(reports[i], places[i], gains[i]) for i in np.flatnonzero(near)]
+    return [_measurement(reports[i], places[i], gains[i]) for i in np.flatnonzero(near).tolist()]
 
 
 def _measurement(report: AisReport, place: np.ndarray, gain: float) -> Measurement:

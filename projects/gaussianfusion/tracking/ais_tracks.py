@@ -106,6 +106,6 @@ class AisTracks:
 
 def _with_velocities(estimates: Estimates, reports: Sequence[Measurement]) -> Estimates:
     rows = np.flatnonzero([report.velocity is not None for report in reports])
-    velocities = np.array([reports[row].velocity for row in rows]).reshape(-1, 2)
+    velocities = np.array([reports[row].velocity for row in rows.tolist()]).reshape(-1, 2)
     estimates.put(rows, estimates.rows(rows).with_velocities(velocities, _VELOCITY_DEVIATION))
     return estimates

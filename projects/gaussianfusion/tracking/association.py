@@ -36,7 +36,7 @@ class Batch(NamedTuple):
     clutter: np.ndarray  # (m,), 0 where it is unknown
 
     @classmethod
-    def of(cls, measurements: Sequence[Measurement], now: float) -> "Batch":
+    def of(cls, measurements: Sequence[Measurement], now: float) -> Batch:
         def column(values: list, *shape: int) -> np.ndarray:
             return np.array(values, float).reshape(-1, *shape)
 
@@ -118,21 +118,21 @@ class Pairs(NamedTuple):
     columns: np.ndarray  # (p,), of the measurements
     densities: np.ndarray  # (p,), of the measurement under the track's prediction
 
-    def where(self, index: np.ndarray) -> "Pairs":
+    def where(self, index: np.ndarray) -> Pairs:
         return Pairs(*(column[index] for column in self))
 
-    def joined(self, others: "Pairs") -> "Pairs":
+    def joined(self, others: Pairs) -> Pairs:
         return Pairs(*map(np.concatenate, zip(self, others)))
 
-    def beating(self, densities: np.ndarray) -> "Pairs":
+    def beating(self, densities: np.ndarray) -> Pairs:
         """Those that are likelier than these densities (p,)."""
         return self.where(self.densities > densities)
 
-    def between(self, rows: np.ndarray, columns: np.ndarray) -> "Pairs":
+    def between(self, rows: np.ndarray, columns: np.ndarray) -> Pairs:
         """Those of the tracks and the measurements that these two masks allow."""
         return self.where(rows[self.rows] & columns[self.columns])
 
-    def assigned(self) -> "Pairs":
+    def assigned(self) -> Pairs:
         """The likeliest choice of pairs in which no track and no measurement comes twice."""
         rows, row_of = np.unique(self.rows, return_inverse=True)
         columns, column_of = np.unique(self.columns, return_inverse=True)

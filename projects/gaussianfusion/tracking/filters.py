@@ -43,7 +43,7 @@ class Observations(NamedTuple):
     covariances: np.ndarray  # (n, 2, 2)
     lags: np.ndarray  # (n, 2, 2), seconds; a matrix, since a range may be older than its bearing
 
-    def rows(self, index: np.ndarray) -> "Observations":
+    def rows(self, index: np.ndarray) -> Observations:
         return Observations(*(column[index] for column in self))
 
     @property
@@ -66,11 +66,11 @@ class Estimates(NamedTuple):
     covariances: np.ndarray  # (n, modes, 4, 4)
 
     @classmethod
-    def empty(cls) -> "Estimates":
+    def empty(cls) -> Estimates:
         return cls(np.zeros((0, _MODES)), np.zeros((0, _MODES, 4)), np.zeros((0, _MODES, 4, 4)))
 
     @classmethod
-    def start(cls, first: Observations) -> "Estimates":
+    def start(cls, first: Observations) -> Estimates:
         count = len(first.places)
         means = np.zeros((count, _MODES, 4))
         means[..., :2] = first.places[:, None]
@@ -80,17 +80,17 @@ class Estimates(NamedTuple):
         covariances[..., :2, :2] += first.covariances[:, None]
         return cls(np.tile(_FIRST_PROBABILITIES, (count, 1)), means, covariances)
 
-    def rows(self, index: np.ndarray) -> "Estimates":
+    def rows(self, index: np.ndarray) -> Estimates:
         return Estimates(*(column[index] for column in self))
 
-    def joined(self, others: "Estimates") -> "Estimates":
+    def joined(self, others: Estimates) -> Estimates:
         return Estimates(*map(np.concatenate, zip(self, others)))
 
-    def put(self, index: np.ndarray, others: "Estimates") -> None:
+    def put(self, index: np.ndarray, others: Estimates) -> None:
         for column, values in zip(self, others):
             column[index] = values
 
-    def moved(self, world2world: np.ndarray) -> "Estimates":
+    def moved(self, world2world: np.ndarray) -> Estimates:
         """In another world frame, by the pose (4, 4) of this one there."""
         turn = np.kron(np.eye(2), world2world[:2, :2])
         means = self.means @ turn.T + np.append(world2world[:2, 3], [0, 0])
@@ -110,7 +110,7 @@ class Estimates(NamedTuple):
         means, covariances = self._mixed(self.modes[:, None])
         return means[:, 0], covariances[:, 0]
 
-    def predicted(self, seconds: float) -> "Estimates":
+    def predicted(self, seconds: float) -> Estimates:
         if seconds == 0 or not len(self.modes):
             return self
         switches = 1 - np.exp(-_SWITCHES * min(seconds, _MAX_SWITCHING_SECONDS))
@@ -148,17 +148,15 @@ class Estimates(NamedTuple):
         distances = mahalanobis(gaps, spreads)
         return distances, (self.modes * _densities(distances, spreads)).sum(1)
 
-    def updated(self, seen: Observations) -> "Estimates":
+    def updated(self, seen: Observations) -> Estimates:
         return self._corrected(seen.places, seen.matrices, seen.noises)
 
-    def with_velocities(self, velocities: np.ndarray, deviation: float) -> "Estimates":
+    def with_velocities(self, velocities: np.ndarray, deviation: float) -> Estimates:
         """Updated by a measured velocity (n, 2) for each track, good to `deviation` m/s."""
         matrices = np.broadcast_to(np.eye(2, 4, k=2), (len(velocities), 2, 4))
         return self._corrected(velocities, matrices, deviation**2 * np.eye(2))
 
-    def _corrected(
-        self, values: np.ndarray, matrices: np.ndarray, noises: np.ndarray
-    ) -> "Estimates":
+    def _corrected(self, values: np.ndarray, matrices: np.ndarray, noises: np.ndarray) -> Estimates:
         gaps, spreads, crossed = self._innovations(values, matrices, noises)
         gains = crossed @ np.linalg.inv(spreads)
         modes = self.modes * _densities(mahalanobis(gaps, spreads), spreads) + 1e-300

@@ -135,7 +135,7 @@ class Life:
         """Most new tracks of a radar are clutter, and are kept back until they are confirmed."""
         return self.confirmed or any(r.last.clutter is None for r in self.records.values())
 
-    def was_seen_beside(self, other: "Life") -> bool:
+    def was_seen_beside(self, other: Life) -> bool:
         """Whether one scan lately had a measurement for each, which makes them two objects."""
         return any(
             source in other.records
@@ -143,7 +143,7 @@ class Life:
             for source, record in self.records.items()
         )
 
-    def absorb(self, other: "Life") -> None:
+    def absorb(self, other: Life) -> None:
         """Take over the past of a duplicate."""
         self.born, self.seen = min(self.born, other.born), max(self.seen, other.seen)
         self.heard = max(self.heard, other.heard)

@@ -68,7 +68,7 @@ class Measurement:
         azimuth: float,
         deviation: float,
         details: Mapping[str, Any] | None = None,
-    ) -> "Measurement":
+    ) -> Measurement:
         """A camera's bearing alone, in radians from north. It starts no track."""
         place = viewpoint + _NOMINAL_RANGE * np.array([np.cos(azimuth), np.sin(azimuth)])
         covariance = (deviation * _NOMINAL_RANGE) ** 2 * np.eye(2)

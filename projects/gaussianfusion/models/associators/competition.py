@@ -17,7 +17,7 @@ class Company(NamedTuple):
     in_front: Tensor
 
     @classmethod
-    def of(cls, objects: Objects) -> "Company":
+    def of(cls, objects: Objects) -> Company:
         """Of several peaks on one object only the best counts, and a faint peak hardly does."""
         boxes, scores, sizes = objects.boxes, objects.scores, objects.box_sizes.clamp(min=1)
         low = torch.maximum(boxes[:, :, None, :2], boxes[:, None, :, :2])
