@@ -61,7 +61,7 @@ def voyage(
     for time in np.arange(-5, seconds + 2, 0.5):
         position, heading = poses(time)
         place = "{:.8f},{:.8f}".format(*globe(5 * time + 0j)) if position else ","
-        rows.append(f"{START + time},{place},{'0' * heading}")
+        rows.append(f"{START + time},{place},{'0' if heading else ''}")
     (folder / "poses.csv").write_text("\n".join(rows))
     (folder / "rig.json").write_text(json.dumps(dict(radar=dict(layout="polar", range=REACH))))
     return folder

@@ -1,5 +1,6 @@
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -130,7 +131,9 @@ def test_checkpoints_are_data(trained, tiny, tmp_path, refused):
     (tmp_path / "cut.pth").write_bytes((run / "best.pth").read_bytes()[:9999])
     (tmp_path / "empty.pth").touch()
     torch.save(Bomb(tmp_path / "ran"), tmp_path / "old.pth", _use_new_zipfile_serialization=False)
-    torch.jit.trace(torch.nn.ReLU(), torch.ones(1)).save(tmp_path / "script.pth")
+    torch.save({}, tmp_path / "script.pth")
+    with zipfile.ZipFile(tmp_path / "script.pth", "a") as archive:
+        archive.writestr("script/constants.pkl", b"")  # by which torch knows a TorchScript program
     with pytest.raises(UserError, match="could run code"):
         read_checkpoint(tmp_path / "script.pth")
     for name in ("bomb.pth", "old.pth", "cut.pth", "empty.pth", "absent.pth"):

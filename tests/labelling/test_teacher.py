@@ -10,10 +10,10 @@ from gaussianfusion.geometry.camera import nominal_pinhole
 from gaussianfusion.labelling import box_detectors
 from gaussianfusion.labelling.buoys import find_buoy
 from gaussianfusion.labelling.sightings import IGNORE, Box2D
-from gaussianfusion.labelling.teacher import Echoes, teach_picture
+from gaussianfusion.labelling.teacher import FloatingEchoes, teach_picture
 from helpers import TINY
 
-NO_ECHOES = Echoes(np.zeros((0, 4)), np.zeros(0), np.zeros(0), np.zeros(0, bool))
+NO_ECHOES = FloatingEchoes(np.zeros((0, 4)), np.zeros(0), np.zeros(0), np.zeros(0, bool))
 CAMERA = dict(cam2img=nominal_pinhole(1000, 500).tolist(), width=1000, height=500)
 FRAME = dict(images=dict(CAM_FRONT=CAMERA))
 
@@ -63,7 +63,7 @@ def test_echoes_place_the_crops_and_label_what_lasts_and_shows():
         [880, 280, 920, 325],
     ]
     waterlines, lasting = np.array([426, 312, 312, 312]), np.array([True, True, False, True])
-    echoes = Echoes(np.array(regions), waterlines, np.full(4, 200.0), lasting)
+    echoes = FloatingEchoes(np.array(regions), waterlines, np.full(4, 200.0), lasting)
     found = taught(image, echoes)
     assert found["boat"] == [boat] and found["buoy"] == [(499.5, 299.5, 505.5, 311.5)]
     assert found[IGNORE] == [tuple(region) for region in regions[2:]]

@@ -36,14 +36,19 @@ def jpeg(image, quality):
     return cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1], -1)
 
 
-def screen(image, ink, thickness=1, smooth=cv2.LINE_8, dash=10):
+def screen(image, ink, thickness=1, smooth=cv2.LINE_8, dash=10, sharp_letters=False):
     """Echoes show through the graphics."""
     drawn = image.copy()
     for radius in (100, 200, 300):
         for start in range(0, 360, 10):
             arc = (radius, radius), 0, start, start + dash
             cv2.ellipse(drawn, (384, 384), *arc, ink, thickness, smooth)
-        cv2.putText(drawn, str(radius), (394, 378 - radius), 0, 0.5, ink, 1, smooth)
+        if sharp_letters:  # OpenCV smooths all text, so these are drawn by hand: a 7 and a 0.
+            top = 366 - radius
+            cv2.polylines(drawn, [np.array([[394, top], [401, top], [396, top + 11]])], False, ink)
+            cv2.ellipse(drawn, (408, top + 5), (3, 5), 0, 0, 360, ink)
+        else:
+            cv2.putText(drawn, str(radius), (394, 378 - radius), 0, 0.5, ink, 1)
     cv2.line(drawn, (384, 384), (384, 0), ink, thickness, smooth)
     cv2.line(drawn, (384, 384), (60, 190), ink, thickness, smooth)
     cv2.putText(drawn, "GAIN", (5, 30), 0, 1, ink, 4)
@@ -65,7 +70,7 @@ SPOILT = dict(
     day_jpeg=lambda: jpeg(painted([250, 240, 230], [0, 160, 0]), 80),
     night=lambda: painted([90, 20, 0], [0, 255, 255]),
     rings=lambda: screen(harbour(), 90),
-    bright_rings=lambda: screen(harbour(), 255, 2),
+    bright_rings=lambda: screen(harbour(), 255, 2, sharp_letters=True),
     dashes=lambda: screen(harbour(), 120, dash=6),
     smooth_rings=lambda: screen(painted([60, 0, 0], [0, 255, 0]), (200, 200, 200), 2, cv2.LINE_AA),
     noisy_rings=lambda: screen(SPOILT["rayleigh"](), 120),

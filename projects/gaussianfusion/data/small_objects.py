@@ -9,6 +9,7 @@ from mmdet3d.registry import TRANSFORMS
 
 from gaussianfusion.data.loading import LABEL_KEYS
 from gaussianfusion.geometry.horizon import Horizon, find_horizon, plane_horizon
+from gaussianfusion.visualization.lettering import FONT, draw_outlined
 
 _MARGIN = 3  # pixels about a box, over which a copy fades into its new place
 _LEAST_COPY = np.array([10, 5])  # width and height in pixels, below which a copy is not shrunk
@@ -25,6 +26,8 @@ _ON_HORIZON_SHARE = 0.4
 _SPECKS = 1e-4, 2e-2  # for each pixel
 _SPECK_LEVELS = 15, 90  # grey levels, on average
 _DARK_SPECK_SHARE = 0.35  # weed and wave shadows; the rest is glitter
+_OUTLINED_SHARE = 0.5
+_INK = 235, 235, 235
 _FONT_SCALES = 0.25, 1.2
 _LETTERS = list(string.ascii_uppercase + string.digits + "-: ")
 
@@ -135,12 +138,12 @@ def _with_specks(image: np.ndarray) -> np.ndarray:
 
 def _with_text(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     text = "".join(np.random.choice(_LETTERS, np.random.randint(2, 12)))
-    font, scale = np.random.randint(cv2.FONT_HERSHEY_COMPLEX + 1), _log_uniform(*_FONT_SCALES)
     place = np.random.randint(image.shape[1]) * 3 // 4, np.random.randint(len(image))
-    thickness, written = np.random.randint(1, 3), image.copy()
-    if np.random.uniform() < 0.5:  # with a dark outline
-        cv2.putText(written, text, place, font, scale, (40,) * 3, thickness + 1, cv2.LINE_AA)
-    cv2.putText(written, text, place, font, scale, (235,) * 3, thickness, cv2.LINE_AA)
+    scale, written = _log_uniform(*_FONT_SCALES), image.copy()
+    if np.random.uniform() < _OUTLINED_SHARE:
+        draw_outlined(written, text, place, scale, _INK)
+    else:
+        cv2.putText(written, text, place, FONT, scale, _INK, np.random.randint(1, 3))
     for x1, y1, x2, y2 in boxes.round().clip(0).astype(int):
         written[y1 : y2 + 1, x1 : x2 + 1] = image[y1 : y2 + 1, x1 : x2 + 1]
     return written

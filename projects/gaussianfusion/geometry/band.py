@@ -23,10 +23,9 @@ from gaussianfusion.geometry.pinhole import (
 ZOOM = 2
 """The band is up to this many times as wide as the input width, and the coarse view as narrow."""
 _LEAST_ZOOM = 1.25  # A picture with hardly more pixels than the input gains nothing from a band.
-# Heights are shares of the input width. At 1,024 pixels they are 80, 48, 24 and 192 rows.
+# Heights are shares of the input width. At 1,024 pixels they are 80, 48 and 192 rows.
 _ABOVE = 5 / 64  # for far ships and towers, which the band would otherwise cut off
-_LEAST_ABOVE = 3 / 64  # for an error of about 1.5 degrees in the pitch
-_ABOVE_FOUND = 3 / 128  # A line in the picture is seldom below the horizon, and often above it.
+_LEAST_ABOVE = 3 / 64  # for an error of 1.5 degrees in the pitch, or in a line that was found
 _MOST_ROWS = 3 / 16  # With these the two views have as many pixels as the usual one.
 # For each metre of the camera's height. A buoy below the band then has 6 coarse pixels a metre.
 _BELOW_PER_METRE = 3 / 128
@@ -72,7 +71,7 @@ def place_band(
     fine_width = min(lens.upright.width, ZOOM * width)
     if not water_plane.any():
         horizon = find_horizon(image, cam2img)
-        above = round(_ABOVE_FOUND * width)
+        above = round(_LEAST_ABOVE * width)
         return None if horizon is None else BandPlace(horizon, above, most_rows, fine_width)
     below = round(_BELOW_PER_METRE * water_plane[3] * width)
     above = min(round(_ABOVE * width), most_rows - below)

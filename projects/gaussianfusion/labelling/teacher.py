@@ -33,7 +33,7 @@ _SAME_OBJECT = 0.4  # the share of the smaller of two boxes that lies in the oth
 _LARGE = 1 / 16  # of the picture's width. The whole picture shows such an object well enough.
 
 
-class Echoes(NamedTuple):
+class FloatingEchoes(NamedTuple):
     """A frame's n radar blobs afloat and in view."""
 
     regions: np.ndarray  # (n, 4), in the pixels of the upright picture
@@ -70,7 +70,7 @@ def _candidates(
 
 
 def teach_picture(
-    detector: BoxDetector, image: np.ndarray, frame: Frame, echoes: Echoes, threshold: float
+    detector: BoxDetector, image: np.ndarray, frame: Frame, echoes: FloatingEchoes, threshold: float
 ) -> list[Box2D]:
     """The labels and ignore regions of a frame's upright picture (H, W, 3)."""
     lens, size = Lens.of(frame["images"][CAMERA]).upright, np.array(image.shape[1::-1])
@@ -106,7 +106,7 @@ class Teacher:
         spread = np.linspace(0, len(ids) - 1, min(len(ids), self.max_frames))
         return {ids[round(index)] for index in spread}
 
-    def _echoes(self, root: Path, frames: list[Frame], own: int) -> Echoes:
+    def _echoes(self, root: Path, frames: list[Frame], own: int) -> FloatingEchoes:
         """Of `frames[own]`. The others are its neighbours in time."""
         found = [
             blobs.floating_blobs(read_radar(root, f, len(self.radar_columns)), self.radar_columns)
@@ -116,11 +116,11 @@ class Teacher:
         regions, in_view = blobs.regions(frame, lens, found[own])
         lasting = blobs.lasting(frames, found)[own]
         seen = blobs.Blobs(*(column[in_view] for column in found[own]))
-        return Echoes(regions, blobs.waterlines(lens, seen), seen.ranges, lasting[in_view])
+        return FloatingEchoes(regions, blobs.waterlines(lens, seen), seen.ranges, lasting[in_view])
 
     def _with_echoes(
         self, root: Path, frames: list[Frame], chosen: set[int]
-    ) -> Iterator[tuple[Frame, Echoes]]:
+    ) -> Iterator[tuple[Frame, FloatingEchoes]]:
         for sequence in map(in_one_world, by_sequence(frames)):
             times = np.array([frame["timestamp"] for frame in sequence])
             for index, frame in enumerate(sequence):

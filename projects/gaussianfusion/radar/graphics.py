@@ -31,6 +31,7 @@ _MAX_THICKNESS = 16  # pixels
 _BRIGHTER = 32  # levels
 _SOLID_SIDE = 4  # pixels; echoes hold such a square, and strokes do not
 _MAX_SOLID_SHARE = 0.3  # of a letter's pixels
+_CORE_SHARE = 0.4  # of the ink's level
 _SAME_HUE = 0.97  # the cosine between two colours
 _MIN_UNLIKE_SHARE = 0.5  # of the solid echoes
 
@@ -170,8 +171,9 @@ def _without_letters(levels: np.ndarray, ink: float) -> np.ndarray:
     """Smoothed letters have every level up to the ink's, so whole marks are judged."""
     lit = levels > 0
     own, marks = levels[lit].astype(float), cv2.connectedComponents(levels)[1][lit].astype(int)
-    solid = np.bincount(marks, in_lit_square(levels, _SOLID_SIDE)[lit])[marks]
-    thin = solid <= _MAX_SOLID_SHARE * np.bincount(marks)[marks]
+    cores = levels * (levels > _CORE_SHARE * ink)  # Their faint edges would fill a small letter.
+    solid = np.bincount(marks, in_lit_square(cores, _SOLID_SIDE)[lit])[marks]
+    thin = solid <= _MAX_SOLID_SHARE * np.bincount(marks, cores[lit] > 0)[marks]
     letters = np.zeros_like(lit)
     letters[lit] = thin & (np.abs(group_bounds(own, marks)[1][marks] - ink) <= _BRIGHTER)
     return levels * ~letters

@@ -19,6 +19,7 @@ from gaussianfusion.geometry.lens import Lens
 from gaussianfusion.geometry.pinhole import turn_image
 from gaussianfusion.visualization.captions import place_captions
 from gaussianfusion.visualization.close_ups import TILE_HEIGHT, TILE_WIDTH, windows
+from gaussianfusion.visualization.lettering import FONT, draw_outlined
 
 LEGEND = (
     "Green: labels. Orange: detections. Cyan: radar. Violet: frustums. Grey: ignored. "
@@ -29,7 +30,7 @@ LABEL, DETECTION, RADAR = (80, 230, 80), (0, 150, 255), (255, 230, 0)
 _FRUSTUM, GREY, GRID, WATER = (220, 110, 170), (170, 170, 170), (85, 70, 60), (42, 30, 22)
 VIEW_WIDTH, _MIN_HEIGHT, _TOP_WIDTH = 1024, 400, 460
 _LENS_REACH = 1.4  # times the slope of the view's side; a lens model does not hold beyond
-_FONT, _FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.4
+_FONT_SCALE = 0.45
 _LEAST_3D_PIXELS = 24
 PICTURE_WIDTH = VIEW_WIDTH + _TOP_WIDTH
 
@@ -56,9 +57,7 @@ def draw_dots(canvas: np.ndarray, pixels: np.ndarray, colour: Colour = RADAR) ->
 
 
 def draw_text(canvas: np.ndarray, text: str, x: float, y: float, colour: Colour) -> None:
-    for ink, thickness in (((0, 0, 0), 3), (colour, 1)):
-        place = int(x), int(y)
-        cv2.putText(canvas, text, place, _FONT, _FONT_SCALE, ink, thickness, cv2.LINE_AA)
+    draw_outlined(canvas, text, (int(x), int(y)), _FONT_SCALE, colour)
 
 
 def ring_step(reach: float) -> float:
@@ -73,7 +72,7 @@ def _draw_box(canvas: np.ndarray, box: np.ndarray, colour: Colour) -> None:
 
 def _draw_captions(canvas: np.ndarray, boxes: np.ndarray, marks: list[Mark]) -> None:
     """A line leads from each caption to its box. One that has no room is left out."""
-    sizes = [cv2.getTextSize(m.text, _FONT, _FONT_SCALE, 1)[0] if m.text else (0, 0) for m in marks]
+    sizes = [cv2.getTextSize(m.text, FONT, _FONT_SCALE, 1)[0] if m.text else (0, 0) for m in marks]
     below = np.array([mark.colour == LABEL for mark in marks])
     places = place_captions(
         boxes, np.reshape(sizes, (-1, 2)), below, (canvas.shape[1], len(canvas))
