@@ -9,4 +9,4 @@ model = dict(
 )
 # The band and the coarse view differ in size, so both are cut to one window.
 train_window = (1024, 320)
-_base_.train_dataloader.dataset.pipeline[1] = _base_.pop("faults")
+train_faults = _base_.pop("usual_faults")

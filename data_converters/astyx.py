@@ -10,7 +10,7 @@ from tqdm import tqdm
 from typing_extensions import TypedDict
 
 from gaussianfusion.converters.checks import write_checked
-from gaussianfusion.converters.solids import add_solid
+from gaussianfusion.converters.leaning_boxes import add_leaning_box
 from gaussianfusion.datasets import schema
 from gaussianfusion.datasets.infos import relative_path, write_radar
 from gaussianfusion.datasets.schema import CAMERA, Frame
@@ -122,5 +122,5 @@ def _frame(
         axes, size = (radar2cam[:3, :3] @ turn.as_matrix()).T, np.array(item["dimension3d"])
         label = {name: i for i, name in enumerate(classes)}.get(item["classname"]) if classes else 0
         centre = transform(radar2cam, item["center3d"])
-        add_solid(frame, label, centre, axes[[0, 2, 1]], size[[0, 2, 1]])
+        add_leaning_box(frame, label, centre, axes[[0, 2, 1]], size[[0, 2, 1]])
     return frame

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from gaussianfusion.converters.checks import write_checked
-from gaussianfusion.converters.solids import add_solid
+from gaussianfusion.converters.leaning_boxes import add_leaning_box
 from gaussianfusion.datasets import schema
 from gaussianfusion.datasets.schema import CAMERA, RIGHT_CAMERA, Frame
 from gaussianfusion.datasets.splits import split_frames
@@ -114,5 +114,5 @@ def _frame(file: Any, out: Path, name: str) -> Frame:
         )
         # At a turn of 0 the length lies along z, and sizes are stored as width, height, length.
         pose = water2cam @ _pose(Rotation.from_euler("y", turn[0]).as_matrix(), centre)
-        add_solid(frame, 0, pose[:3, 3], pose[:3, 2::-1].T, size[::-1])
+        add_leaning_box(frame, 0, pose[:3, 3], pose[:3, 2::-1].T, size[::-1])
     return frame

@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 
 from gaussianfusion.converters.checks import write_checked
-from gaussianfusion.converters.solids import add_solid
+from gaussianfusion.converters.leaning_boxes import add_leaning_box
 from gaussianfusion.datasets import schema
 from gaussianfusion.datasets.infos import relative_path, write_radar
 from gaussianfusion.datasets.schema import CAMERA, Frame
@@ -146,7 +146,7 @@ def _frame(tables: NuScenes, data: dict, echoes: np.ndarray, out: Path) -> Frame
         name, pose = category_to_detection_name(item["category_name"]), global2cam @ _pose(item)
         # The benchmark leaves out what no LiDAR or radar point fell on.
         counted = name and item["num_lidar_pts"] + item["num_radar_pts"]
-        add_solid(
+        add_leaning_box(
             frame,
             DETECTION_NAMES.index(name) if counted else None,
             pose[:3, 3],

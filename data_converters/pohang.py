@@ -109,10 +109,13 @@ def _read(
 
 
 def _check_download(folders: list[Path], options: Options) -> None:
-    for_radar = (*_RADAR_FILES, *[_BASELINE] * options.deskew) * options.radar
+    needed = list(_CAMERA_FILES)
+    if options.radar:
+        needed += _RADAR_FILES
+    if options.radar and options.deskew:
+        needed.append(_BASELINE)
     missing = {
-        folder: [name for name in (*_CAMERA_FILES, *for_radar) if not (folder / name).exists()]
-        for folder in folders
+        folder: [name for name in needed if not (folder / name).exists()] for folder in folders
     }
     names = {name for lacking in missing.values() for name in lacking}
     if not names:
@@ -122,7 +125,7 @@ def _check_download(folders: list[Path], options: Options) -> None:
     )
     archives = ", ".join(sorted({f"{name.partition('/')[0]}.zip" for name in names}))
     without = "--no-deskew" if names == {_BASELINE} else "--no-radar"
-    otherwise = f", or convert with {without}" if names <= set(for_radar) else ""
+    otherwise = f", or convert with {without}" if names.isdisjoint(_CAMERA_FILES) else ""
     raise UserError(f"{listing}. Download {archives} and unpack in place{otherwise}.")
 
 

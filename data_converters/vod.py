@@ -7,7 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from gaussianfusion.converters.checks import write_checked
-from gaussianfusion.converters.solids import add_solid
+from gaussianfusion.converters.leaning_boxes import add_leaning_box
 from gaussianfusion.datasets import schema
 from gaussianfusion.datasets.infos import UNLABELLED, relative_path, write_radar
 from gaussianfusion.datasets.schema import CAMERA, Frame
@@ -118,5 +118,7 @@ def _add_labels(frame: Frame, path: Path, calibration: Path, classes: tuple[str,
         cos, sin = np.cos(turn), np.sin(turn)
         axes = np.array([[cos, sin, 0], [0, 0, 1], [-sin, cos, 0]]) @ lidar2cam.T
         label = names.index(name) if name in names else None
-        add_solid(frame, label, [x, y, z] + axes[1] * height / 2, axes, [length, height, width])
+        add_leaning_box(
+            frame, label, [x, y, z] + axes[1] * height / 2, axes, [length, height, width]
+        )
     return seen

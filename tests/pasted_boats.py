@@ -81,8 +81,8 @@ def score_pasted(folder, scenes):
             newest, *earlier = (_points(e, turn, bearing) for turn, e in enumerate(turns))
             answers += ranger([box], newest, CAM2IMG, [0, 1, 0, HEIGHT], earlier_turns=earlier)
             moving, yaw = velocity * np.exp(-1j * bearing), course - bearing - np.pi / 2
-            solid = [0, 0, abs(place), length, height, 0.3 * length, yaw]
-            labels.append(dict(bbox_3d=solid, velocity=[moving.imag, moving.real]))
+            box_3d = [0, 0, abs(place), length, height, 0.3 * length, yaw]
+            labels.append(dict(bbox_3d=box_3d, velocity=[moving.imag, moving.real]))
     return score_answers(labels, answers)
 
 

@@ -72,7 +72,7 @@ def write_turn(path, layout, end, reach, north_up):
         cv2.imwrite(str(path), image)
 
 
-def workboat(folder, layout, film=False):
+def workboat(folder, layout, as_video=False):
     (folder / "radar").mkdir(parents=True)
     camera = dict(width=256, height=128, cam2img=CAM2IMG, position=[2, 0, -3])
     rows = ["time;file;range;orientation"]
@@ -84,7 +84,7 @@ def workboat(folder, layout, film=False):
         rows.append(f"{START + end};{name};{reach};{'North-up' if north_up else 'head'}")
     (folder / "radar.csv").write_text("\n".join(rows))
     images = [np.full((128, 256, 3), 20 * number, np.uint8) for number in range(8)]
-    if film:
+    if as_video:
         video = cv2.VideoWriter(
             str(folder / "camera.MP4"), cv2.VideoWriter.fourcc(*"mp4v"), 2, (256, 128)
         )

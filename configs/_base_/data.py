@@ -11,6 +11,11 @@ test_width = None
 train_window = None
 # Keep decoded images in the work folder while training: 1.7 MB a frame at 1024 x 544.
 cache_images = True
+# Arguments of `RadarFaults`, such as outage=1, for training and for `gfpp test`.
+train_faults = dict()
+test_faults = dict()
+# The share of training frames whose image is blacked out.
+black_in = 0.0
 
 train_dataloader = dict(
     batch_size=8,
@@ -24,7 +29,7 @@ train_dataloader = dict(
             dict(type="ShiftWindow", zoom=(0.75, 1.35)),
             dict(type="MirrorFrame"),
             dict(type="JitterColour", amount=0.5, gamma=0.35),
-            dict(type="BlackIn", prob=0.0),
+            dict(type="BlackIn"),
             dict(type="PackFrame"),
         ],
     ),

@@ -20,9 +20,9 @@ thesis = dict(
                 dict(
                     until=until,
                     freeze=freeze,
-                    weights=dict(heatmap=flat, offset=flat, box_size=flat, lfa=1, default=solid),
+                    weights=dict(heatmap=of_2d, offset=of_2d, box_size=of_2d, lfa=1, default=of_3d),
                 )
-                for until, freeze, flat, solid in (
+                for until, freeze, of_2d, of_3d in (
                     (0.125, True, 2, 0.1),
                     (0.5, False, 1, 0.5),
                     (1, False, 0.5, 2),

@@ -1,4 +1,12 @@
-_base_ = ["../centerfusion.py", "../_base_/small.py"]
+# CenterFusion: the nearest echo in each frustum.
+_base_ = "centernet.py"
 
-# Lays the settings of _base_/small.py over the full-size model.
-globals().update(_base_.pop("small"))
+model = dict(
+    bbox_head=dict(
+        type="ResidualFusionHead",
+        associator=dict(
+            type="NearestAssociator",
+            frustum=dict(type="DynamicFrustum", epsilon=0.5, delta=1.0, k=5e-6, cap=2.0),
+        ),
+    )
+)

@@ -1,5 +1,8 @@
-_base_ = ["../cfpp.py", "../_base_/small.py"]
+# CenterFusion++: early fusion, and LFANet on a snapshot of each frustum.
+_base_ = "centerfusion.py"
 
-# Lays the settings of _base_/small.py over the full-size model.
-globals().update(_base_.pop("small"))
-model["bbox_head"]["associator"] = dict(features=48)  # noqa: F821
+model = dict(
+    early_fusion=dict(type="EarlyFusion"),
+    early_fusion_dropout=0.5,
+    bbox_head=dict(associator=dict(type="LFANet", within_frustum=True, features=48)),
+)

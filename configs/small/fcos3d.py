@@ -1,7 +1,5 @@
-_base_ = ["../fcos3d.py", "../_base_/small.py"]
+_base_ = "../fcos3d.py"
 
-# The backbone and the budget of our small models, without their neck, head and stages.
-globals().update(_base_.pop("small"), custom_hooks=[])
 model = dict(
     backbone=dict(name="mobilenetv4_conv_small.e2400_r224_in1k"),
     neck=dict(in_channels=[32, 64, 96, 960], out_channels=64, num_outs=3),
@@ -18,3 +16,15 @@ model = dict(
         norm_cfg=dict(type="GN", num_groups=8),
     ),
 )
+# The budget of our small models.
+train_dataloader = dict(batch_size=4, num_workers=0)
+val_dataloader = test_dataloader = dict(num_workers=0)
+train_window = (640, 192)
+train_cfg = dict(max_epochs=24, val_interval=4)
+optim_wrapper = dict(
+    optimizer=dict(lr=2e-3), paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.15)))
+)
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.05, span=(0, 0.03)),
+    dict(type="CosineAnnealingLR", eta_min_ratio=0.01, span=(0.3, 1)),
+]

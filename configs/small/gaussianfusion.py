@@ -1,4 +1,4 @@
-_base_ = ["../gaussianfusion.py", "../_base_/small.py"]
+# GaussianFusion: the mean of a frustum's echoes under a fixed Gaussian.
+_base_ = "centerfusion.py"
 
-# Lays the settings of _base_/small.py over the full-size model.
-globals().update(_base_.pop("small"))
+model = dict(bbox_head=dict(associator=dict(type="GaussianAssociator", alpha=0.1)))

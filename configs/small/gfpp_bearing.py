@@ -1,6 +1,12 @@
-_base_ = ["../gfpp_bearing.py", "../_base_/small.py"]
+# The model that we recommend: every echo along the bearing is scored, starting from the ranger.
+_base_ = ["centernet.py", "../_base_/faults.py"]
 
+model = dict(
+    horizon_band=True,
+    bbox_head=dict(
+        type="BearingHead", associator=dict(type="RangerAssociator"), motion=True, soft_centres=True
+    ),
+)
+train_faults = _base_.pop("usual_faults")
 # At the heads' rate the associator forgets what the ranger has learnt.
-_base_.small.optim_wrapper.paramwise_cfg.custom_keys.associator = dict(lr_mult=0.25)
-# Lays the settings of _base_/small.py over the full-size model.
-globals().update(_base_.pop("small"))
+optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(associator=dict(lr_mult=0.25))))

@@ -1,4 +1,8 @@
-_base_ = ["../gfpp_dynamic.py", "../_base_/small.py"]
+# The thesis's chosen model: early fusion, RGPNet-B and frustums that grow with depth.
+_base_ = "centerfusion.py"
 
-# Lays the settings of _base_/small.py over the full-size model.
-globals().update(_base_.pop("small"))
+model = dict(
+    early_fusion=dict(type="EarlyFusion"),
+    early_fusion_dropout=0.5,
+    bbox_head=dict(associator=dict(type="RGPNet", encoder=dict(type="MixerEncoder", tokens=128))),
+)

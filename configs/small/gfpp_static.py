@@ -1,4 +1,11 @@
-_base_ = ["../gfpp_static.py", "../_base_/small.py"]
+# GaussianFusion++ as in the thesis's first experiment: RGPNet-A and constant enlargement.
+_base_ = "gfpp_dynamic.py"
 
-# Lays the settings of _base_/small.py over the full-size model.
-globals().update(_base_.pop("small"))
+model = dict(
+    bbox_head=dict(
+        associator=dict(
+            encoder=dict(_delete_=True, type="PointEncoder"),
+            frustum=dict(_delete_=True, type="StaticFrustum", epsilon=0.5, delta=1.0),
+        )
+    )
+)

@@ -1,9 +1,10 @@
-_base_ = ["../pretrain_2d.py", "../_base_/small.py"]
+# Learning from 2D boxes alone, such as those of `gfpp convert coco`.
+_base_ = ["centernet.py", "../_base_/boxes_2d.py"]
 
+model = dict(horizon_band=True, bbox_head=dict(soft_centres=True))
 # Many small windows, most of them on an object.
-_base_.small.train_window = (320, 128)
-_base_.small.train_dataloader.batch_size = 8
-_base_.small.train_cfg = dict(max_epochs=48, val_interval=12)
-# Lays the settings of _base_/small.py over the full-size model.
-globals().update(_base_.pop("small"))
-custom_hooks = _base_.custom_hooks
+train_window = (320, 128)
+train_dataloader = dict(batch_size=8, dataset=dict(pipeline=_base_.pop("pipeline_2d")))
+train_cfg = dict(max_epochs=48, val_interval=12)
+custom_hooks = [_base_.pop("stage_2d")]
+default_hooks = dict(checkpoint=dict(metric="AP50"))

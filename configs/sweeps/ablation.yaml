@@ -20,7 +20,7 @@ grids:
       no_competition: {model.bbox_head.associator.compete: false}
       no_training_errors:
         model.bbox_head: {depth_noise: 0, box_noise: 0}
-        train_dataloader.dataset.pipeline.1: {outage: 0, lost: 0, clutter: 0, yaw_jitter: 0}
+        train_faults: {outage: 0, lost: 0, clutter: 0, yaw_jitter: 0}
       # The features must learn this scale, so they are not frozen.
       full_resolution: {input_width: 2048, custom_hooks.0.stages.0.freeze: false}
 conditions:

@@ -15,6 +15,6 @@ grids:
     variants: {thesis: {}}
 conditions:
   val: {}
-  no_radar: {test_dataloader.dataset.pipeline.1.outage: 1}
-  yaw_1_degree: {test_dataloader.dataset.pipeline.1.yaw: 1}
-  one_metre_farther: {test_dataloader.dataset.pipeline.1.range_offset: 1}
+  no_radar: {test_faults.outage: 1}
+  yaw_1_degree: {test_faults.yaw: 1}
+  one_metre_farther: {test_faults.range_offset: 1}

@@ -16,6 +16,6 @@ grids:
           {_delete_: true, type: GaussianAssociator, frustum: {type: DynamicFrustum}}
 conditions:
   fresh: {data_root: data/fresh, test_split: test}
-  no_radar: {data_root: data/fresh, test_split: test, test_dataloader.dataset.pipeline.1.outage: 1}
-  yaw_1_degree: {data_root: data/fresh, test_split: test, test_dataloader.dataset.pipeline.1.yaw: 1}
+  no_radar: {data_root: data/fresh, test_split: test, test_faults.outage: 1}
+  yaw_1_degree: {data_root: data/fresh, test_split: test, test_faults.yaw: 1}
   triple_clutter: {data_root: data/clutter, test_split: test}

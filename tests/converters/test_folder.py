@@ -9,7 +9,7 @@ from workboat import START, assert_the_post_is_in_place, sentence, workboat, wri
 
 
 def test_video_polar_radar_and_nmea(tmp_path, gfpp):
-    workboat(tmp_path / "boat", "polar", film=True)
+    workboat(tmp_path / "boat", "polar", as_video=True)
     write_nmea(tmp_path / "boat")
     gfpp("convert", "folder", tmp_path / "boat", "--out", tmp_path / "out")
     frame = assert_the_post_is_in_place(tmp_path / "out")[0]

@@ -83,6 +83,20 @@ def test_the_model_index_names_configs_that_build():
         build_model(cfg, PLAIN_METAINFO)
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["centerfusion", "gaussianfusion", "cfpp", "gfpp_static", "gfpp_dynamic", "gfpp_bearing"],
+)
+def test_a_small_model_differs_from_its_twin_only_in_size(name):
+    models = [read_config(folder + name).model for folder in ("", "small/")]
+    for model in models:
+        del model.backbone, model.neck
+        for key in ("in_channels", "hidden", "heatmap_hidden"):
+            model.bbox_head.pop(key, None)
+        model.bbox_head.associator.pop("features", None)
+    assert models[0] == models[1]
+
+
 def test_the_table_of_experiments_covers_the_thesis_s_settings():
     runs, chosen = plan(read_sweep("thesis")), []
     for command in re.findall(

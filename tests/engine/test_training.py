@@ -10,6 +10,7 @@ from mmengine.logging import MessageHub
 
 from gaussianfusion.datasets.infos import read_infos, write_infos
 from gaussianfusion.engine.config import read_config
+from gaussianfusion.engine.fitting import fit_to_data
 from gaussianfusion.engine.hooks import StagedLossHook
 from gaussianfusion.errors import UserError
 from gaussianfusion.models.checkpoints import read_checkpoint
@@ -204,3 +205,17 @@ def test_the_saved_config_survives_a_test_and_takes_new_options(
     for options, width in ((dict(input_width=96), 96), (dict(input_width=96, resume=True), 64)):
         dataset = build_runner(saved, tiny, tmp_path, **options).train_dataloader.dataset
         assert dataset.pipeline.transforms[0].width == width
+
+
+def test_faults_and_black_in_are_set_by_name_or_by_place(tiny):
+    def steps(phase, **options):
+        cfg = fit_to_data(read_config("small/gfpp_bearing", dict(options, data_root=str(tiny))))
+        return {step.type: step for step in cfg[f"{phase}_dataloader"].dataset.pipeline}
+
+    named = {"test_faults.outage": 1, "train_faults.clutter": 7, "black_in": 0.2}
+    assert steps("test", **named)["RadarFaults"].outage == 1
+    assert "outage" not in steps("val", **named)["RadarFaults"]
+    trained = steps("train", **named)
+    assert (trained["RadarFaults"].clutter, trained["BlackIn"].prob) == (7, 0.2)
+    placed = steps("train", **{"train_dataloader.dataset.pipeline.5.prob": 0.3})
+    assert (placed["RadarFaults"].clutter, placed["BlackIn"].prob) == (60, 0.3)

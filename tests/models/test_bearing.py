@@ -5,16 +5,16 @@ import torch
 from mmdet3d.registry import MODELS
 
 from gaussianfusion.models.associators import blob_fit
-from gaussianfusion.models.associators.competition import Company
+from gaussianfusion.models.associators.competition import PairwiseOverlap
 from gaussianfusion.models.associators.levelling import Leveller, _inverse
-from gaussianfusion.models.associators.mixture import Mixture, surprise
+from gaussianfusion.models.associators.mixture import Mixture, negative_log_likelihood
 from gaussianfusion.models.associators.profile import BINS, STEP, range_profile
 from helpers import CAM2IMG, METAINFO, crowd, make_objects, make_scene, make_truth
 
 
 def test_profiles_equal_one_object_at_a_time():
     objects, scene = crowd()
-    profile = range_profile(objects, Company.of(objects), scene, {})
+    profile = range_profile(objects, PairwiseOverlap.of(objects), scene, {})
     for b, k in torch.cartesian_prod(torch.arange(2), torch.arange(7)).tolist():
         x1, _, x2, _ = objects.boxes[b, k].tolist()
         half, bins = (x2 - x1) / 400, {}
@@ -134,20 +134,20 @@ def _moored(columns, depths, pitch, roll):
 def test_ranged_boats_level_the_plane_for_another_and_a_wrong_one_is_outvoted():
     depths = [300.0, 500, 150, 900, 250, 700, 400]
     objects, scene, sure = _moored([0.0, -800, -400, 400, 700, 900, 200], depths, -0.005, 0.004)
-    tried, company = torch.tensor([300.0, 600]).expand(1, 7, 2), Company.of(objects).others
+    tried, overlap = torch.tensor([300.0, 600]).expand(1, 7, 2), PairwiseOverlap.of(objects).others
 
-    def miss(witness, first=sure):
-        plane = Leveller()(objects, scene, first, first.depths, witness)
+    def miss(reliance, first=sure):
+        plane = Leveller()(objects, scene, first, first.depths, reliance)
         return 2000 * plane.miss(tried)[0][0, 0]
 
     # The stated plane is 10.5 pixels off there, which puts the boat at 600 m instead of 300.
-    assert miss(0 * company).tolist() == pytest.approx([-10.48, -0.48], abs=0.01)
-    assert miss(company).tolist() == pytest.approx([0, 10], abs=0.2)
+    assert miss(0 * overlap).tolist() == pytest.approx([-10.48, -0.48], abs=0.01)
+    assert miss(overlap).tolist() == pytest.approx([0, 10], abs=0.2)
     itself_wrong, another_wrong = (sure._replace(depths=sure.depths.clone()) for _ in range(2))
     itself_wrong.depths[0, 0], another_wrong.depths[0, 6] = 600, 200
     # Least squares alone would be 2.2 pixels off.
-    assert miss(company, another_wrong)[0].abs() < 0.7
-    assert miss(company, itself_wrong)[0].abs() < 0.3
+    assert miss(overlap, another_wrong)[0].abs() < 0.7
+    assert miss(overlap, itself_wrong)[0].abs() < 0.3
 
 
 def test_an_echo_is_claimed_by_the_boat_in_front_but_not_by_a_second_peak():
@@ -155,7 +155,7 @@ def test_an_echo_is_claimed_by_the_boat_in_front_but_not_by_a_second_peak():
     objects = make_objects(boxes, [[200, 300, 200]])
     weights = torch.tensor([[[0, 0.5, 0.5], [0.1, 0.9, 0], [0, 0, 1]]])
     first = Mixture(weights.log(), torch.tensor([200.0, 80, 200]).expand(1, 3, 3), weights)
-    claims = Company.of(objects).claims(first)
+    claims = PairwiseOverlap.of(objects).claims(first)
     torch.testing.assert_close(claims[0, 0], torch.tensor([[0.9, 0], [0, 0]]))
 
 
@@ -176,7 +176,7 @@ def test_the_other_objects_reach_an_answer_only_through_these_parts(part):
 def test_several_peaks_on_one_boat_are_one_witness():
     boxes = [[[10, 60, 20, 70], [100, 60, 110, 70], [101, 60, 111, 70], [200, 60, 210, 70]]]
     objects = make_objects(boxes, [[100] * 4])._replace(scores=torch.tensor([[1, 0.5, 0.6, 0.15]]))
-    assert Company.of(objects).others[0, 0].tolist() == pytest.approx([0, 0, 1, 0.25])
+    assert PairwiseOverlap.of(objects).others[0, 0].tolist() == pytest.approx([0, 0, 1, 0.25])
 
 
 @pytest.mark.parametrize(("echo", "factor"), [(80, 1.25**0.3), (125, 0.8**0.3), (900, 1)])
@@ -196,7 +196,7 @@ def test_a_shore_does_not_crowd_out_a_boat_of_one_echo(guess):
     shore[:, 2] = 900 + 200 * torch.rand(3000)
     scene = make_scene(torch.cat([shore, torch.tensor([[0, 2, 500.0]])])[None])
     objects = make_objects([[[116, 66, 124, 71]]], [[guess]])
-    profile = range_profile(objects, Company.of(objects), scene, {})
+    profile = range_profile(objects, PairwiseOverlap.of(objects), scene, {})
     assert profile.depths[profile.filled].min() == 500
     assert profile.filled.sum() >= 9  # and the shore is whole: ln(11 / 9) is 8 steps
 
@@ -220,7 +220,7 @@ def test_a_blob_fits_the_box_that_it_spans_and_a_shore_does_not():
 def test_only_a_box_that_stands_lower_hides_an_echo():
     objects = make_objects([[[100, 60, 120, 70], [110, 62, 150, 76]]], [[200, 100]])
     columns = torch.tensor([105.0, 115, 125]).expand(1, 2, 3)
-    hidden = Company.of(objects).hidden(objects, columns)
+    hidden = PairwiseOverlap.of(objects).hidden(objects, columns)
     assert hidden[0].tolist() == [[False, True, True], [False, False, False]]
 
 
@@ -248,4 +248,6 @@ def test_a_label_counts_by_its_confidence():
     labels = make_objects([[[0, 0, 9, 9]] * 2], [[100, 110]])
     truth = make_truth(labels._replace(scores=torch.tensor([[1, 0.25]])))
     sure, doubtful = math.log(2 / 100), math.log(2 / 110) + 10
-    assert surprise(mixture, truth).item() == pytest.approx((sure + 0.25 * doubtful) / 1.25)
+    assert negative_log_likelihood(mixture, truth).item() == pytest.approx(
+        (sure + 0.25 * doubtful) / 1.25
+    )

@@ -82,7 +82,7 @@ def test_a_whole_detector_learns_to_find_boats_and_to_range_them_by_radar(tmp_pa
     checkpoint = gfpp("train", config, *run).strip()
 
     def tested(fault):
-        option = f"test_dataloader.dataset.pipeline.1.{fault}"
+        option = f"test_faults.{fault}"
         metrics = json.loads(gfpp("test", config, checkpoint, *run, "--cfg-options", option))
         results = json.loads((tmp_path / "results.json").read_text())
         return metrics, np.mean([item["location"][2] for item in results if item["score"] > 0.3])

@@ -143,7 +143,7 @@ def test_limits_hold_under_a_cap_on_memory(tmp_path):
 
 
 def test_outputs_replace_earlier_ones_but_never_a_recording(trained, tiny, tmp_path, gfpp, refused):
-    workboat(tmp_path, "points", film=True)
+    workboat(tmp_path, "points", as_video=True)
     write_nmea(tmp_path)
     (tmp_path / "arpa.log").write_text(sentence("RATTM,00,1.0,90.0,T,0,0,T,,,N,,T,,120000,A"))
     before = {path: path.read_bytes() for path in tmp_path.glob("*.*")}

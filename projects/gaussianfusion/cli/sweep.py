@@ -29,7 +29,9 @@ def run(args: argparse.Namespace) -> str:
     for key in ("data", "work_dir", "small", "overlay", "seeds"):
         setattr(sweep, key, getattr(args, key) or getattr(sweep, key))
     # Each form of a sweep has its own folder, so that none replaces another's runs.
-    parts = [Path(part).stem for part in (args.file, args.overlay, "small" * args.small) if part]
+    parts = [
+        Path(part).stem for part in (args.file, args.overlay, "small" if args.small else "") if part
+    ]
     out = sweep.work_dir = sweep.work_dir or Path("work_dirs", "_".join(parts))
     runs = plan(sweep, options.cfg_options(args))
     if args.only:

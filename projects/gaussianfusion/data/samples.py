@@ -27,18 +27,23 @@ def centred_boxes(boxes: CameraInstance3DBoxes) -> np.ndarray:
 
 def detections(sample: dict) -> dict[str, np.ndarray]:
     """A predicted sample's arrays (n, ...), with projections for 2D boxes if it has none."""
-    solid, flat = sample["pred_instances_3d"], sample.get("pred_instances", {})
-    rows, stored = centred_boxes(solid["bboxes_3d"]), solid["bboxes_3d"].tensor.cpu().numpy()
-    if "bboxes" in flat and len(flat["bboxes"]) == len(rows):
-        boxes = flat["bboxes"].cpu().numpy()
+    instances_3d, instances_2d = sample["pred_instances_3d"], sample.get("pred_instances", {})
+    rows = centred_boxes(instances_3d["bboxes_3d"])
+    stored = instances_3d["bboxes_3d"].tensor.cpu().numpy()
+    if "bboxes" in instances_2d and len(instances_2d["bboxes"]) == len(rows):
+        boxes = instances_2d["bboxes"].cpu().numpy()
     else:
         plane = sample["water_plane"] if np.any(sample["water_plane"]) else None
         boxes = np.nan_to_num(outlines(box_corners(rows, plane), sample["cam2img"]))
     return dict(
-        scores=solid["scores_3d"].cpu().numpy(),
-        labels=solid["labels_3d"].cpu().numpy(),
+        scores=instances_3d["scores_3d"].cpu().numpy(),
+        labels=instances_3d["labels_3d"].cpu().numpy(),
         boxes=boxes,
         boxes_3d=rows,
         velocities=stored[:, 7:9] if stored.shape[1] > 7 else np.full((len(rows), 2), np.nan),
-        **{name: solid[name].cpu().numpy() for name in FURTHER_FIELDS if name in solid},
+        **{
+            name: instances_3d[name].cpu().numpy()
+            for name in FURTHER_FIELDS
+            if name in instances_3d
+        },
     )

@@ -104,6 +104,10 @@ def fit_to_data(cfg: Config) -> Config:
                 step.focal, step.views = cfg.input_focal, _views(cfg, meta, phase)
             elif step.type == "ShiftWindow":
                 step.size = cfg.train_window
+            elif step.type == "RadarFaults":
+                step.update({**cfg.get(f"{phase}_faults", {}), **step})
+            elif step.type == "BlackIn":
+                step.setdefault("prob", cfg.get("black_in", 0.0))
         if phase != "train":
             cfg[f"{phase}_evaluator"].update(place)
         if phase != "test" and cfg.cache_images:

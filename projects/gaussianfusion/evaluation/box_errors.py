@@ -17,7 +17,7 @@ class Boxes(NamedTuple):
     frames: np.ndarray  # (n,), positions in the list of images
     categories: np.ndarray  # (n,)
     scores: np.ndarray  # (n,)
-    solids: np.ndarray  # (n, 7) as in `geometry.boxes`; NaN if 2D only
+    boxes_3d: np.ndarray  # (n, 7) as in `geometry.boxes`; NaN if 2D only
     velocities: np.ndarray  # (n, 2); NaN if unknown
     deviations: np.ndarray  # (n,), of the range in metres; NaN if unknown
 
@@ -39,7 +39,7 @@ class Boxes(NamedTuple):
     @property
     def places(self) -> np.ndarray:
         """(n, 2): x and z."""
-        return self.solids[:, [0, 2]]
+        return self.boxes_3d[:, [0, 2]]
 
     @property
     def ranges(self) -> np.ndarray:
@@ -54,13 +54,13 @@ def size_error(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def pair_errors(truth: Boxes, found: Boxes) -> dict[str, np.ndarray]:
     """Errors (n,) of detections against their labels, row by row; NaN where one lacks the value."""
-    turn = np.abs(wrap_angle(found.solids[:, 6] - truth.solids[:, 6]))
+    turn = np.abs(wrap_angle(found.boxes_3d[:, 6] - truth.boxes_3d[:, 6]))
     distance = np.hypot(*(found.places - truth.places).T)
     miss = np.abs(found.ranges - truth.ranges)
     bearing = wrap_angle(np.arctan2(*found.places.T) - np.arctan2(*truth.places.T))
     return dict(
         ATE=distance,
-        ASE=size_error(truth.solids[:, 3:6], found.solids[:, 3:6]),
+        ASE=size_error(truth.boxes_3d[:, 3:6], found.boxes_3d[:, 3:6]),
         AOE=turn,
         AVE=np.hypot(*(found.velocities - truth.velocities).T),
         ATE_relative=distance / np.maximum(truth.ranges, 1e-6),

@@ -101,7 +101,7 @@ def evaluate(truth: Benchmark, results: list[Annotation], resamples: int = 500) 
     draws.update({name: resampling.mean(v, blocks, weights) for name, v in per_label.items()})
     draws["NDS"] = nds(draws, protocol)
 
-    band = np.where(ranged, np.digitize(labels.solids[:, 2], protocol["range_bands"]), -1)
+    band = np.where(ranged, np.digitize(labels.boxes_3d[:, 2], protocol["range_bands"]), -1)
     counts = dict(frames=len(frames), labels=len(blocks), matches=len(hits))
     for index, name in enumerate(BANDS):
         chosen = band == index

@@ -59,7 +59,7 @@ def top_view_metrics(
             recall=len(hits) / int(wanted.sum()),
             F1=2 * len(hits) / int(wanted.sum() + kept.sum()),
             centre_error=_mean(errors["ATE"]),
-            size_error=_mean(size_error(truth.solids[:, [3, 5]], twins.solids[:, [3, 5]])),
+            size_error=_mean(size_error(truth.boxes_3d[:, [3, 5]], twins.boxes_3d[:, [3, 5]])),
             yaw_error=_mean(errors["AOE_axis"]),
         )
     metrics: dict[str, Any] = dict(BEV_mAP=_mean(np.array(overall)))

@@ -175,7 +175,7 @@ def _association(repeats: int) -> Iterator[Timing]:
     network = random_model("centernet")[0]
     work: dict[str, _Job] = {"network": lambda: network(inputs)}
     for config in ("centerfusion", "gaussianfusion", "cfpp", "gfpp_dynamic", "gfpp_bearing"):
-        spread = [0.1 * proposals.scores] * (config == "gfpp_bearing")
+        spread = [0.1 * proposals.scores] if config == "gfpp_bearing" else []
         work[config] = functools.partial(
             random_model(config)[0].bbox_head.associator, proposals, inputs["scene"], *spread
         )

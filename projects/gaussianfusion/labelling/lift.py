@@ -130,8 +130,10 @@ def lift(
 
 def annotate(sighting: Sighting, hull: Hull | None, label: int) -> Annotation:
     """Without a hull the label stays 2D-only, with a confidence of 0 in its range."""
-    solid = (hull.box.tolist(), hull.velocity.tolist()) if hull else ()
-    entry = make_annotation(sighting.frame["sample_idx"], label, sighting.box.bbox, *solid)
+    box_and_velocity = (hull.box.tolist(), hull.velocity.tolist()) if hull else ()
+    entry = make_annotation(
+        sighting.frame["sample_idx"], label, sighting.box.bbox, *box_and_velocity
+    )
     entry["track_id"], entry["range_source"] = sighting.track, hull.source if hull else "none"
     entry["confidence"] = float(sighting.box.score * hull.confidence) if hull else 0.0
     return entry

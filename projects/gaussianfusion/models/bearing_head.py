@@ -41,7 +41,7 @@ class BearingHead(CenterNet3DHead):
 
     Args:
         associator: The config of a `BearingAssociator`.
-        depth_noise: In training, the camera's log depth is spoilt by this deviation, since it errs
+        depth_noise: In training, the camera's log depth gets noise of this deviation, since it errs
             far more on new frames than on those it has learnt.
         box_noise: Likewise for each edge of the 2D box, as a fraction of the box.
         motion: Take velocity and yaw from the ranger's `MotionHead`, in frames with whole turns.
@@ -79,12 +79,12 @@ class BearingHead(CenterNet3DHead):
         """How the edges (B, K, 4) of boxes move, in their own sizes, as they grow by (B, K)."""
         return (log_factors[..., None].exp() - 1) * self.growth
 
-    def _spoilt(self, objects: Objects) -> Objects:
+    def _with_noise(self, objects: Objects) -> Objects:
         # A mix of deviations gives the long tails that real errors have.
         both = objects.depths.expand(2, -1, -1)
         alone, shared = torch.randn_like(both) * torch.rand_like(both) * 2 * self.depth_noise
         # A box that is too small also looks too far and stands too high. Were those errors drawn
-        # apart, the three would pass for three witnesses, and outvote a plain echo.
+        # apart, the three would pass for three independent measurements, and outvote a plain echo.
         # A few boxes are far worse than the rest, as those of half-hidden objects are.
         roughness = (_BOX_TAIL * torch.randn_like(alone) - _BOX_TAIL**2 / 2).exp()[..., None]
         moves = (
@@ -124,7 +124,7 @@ class BearingHead(CenterNet3DHead):
             look, first = repeated(look, times), repeated(first, times)
             scene, truth = repeated(scene, times), repeated(truth, times)
             proposals = repeated(proposals, times)
-            sources = self._spoilt(proposals)
+            sources = self._with_noise(proposals)
         spread = 0.01 + 0.5 * (look[..., 0] - 1).sigmoid()
         found = self.associator(sources, scene, spread.detach(), truth)
 

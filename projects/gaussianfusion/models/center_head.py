@@ -177,7 +177,7 @@ class CenterNet3DHead(nn.Module):
         return masked_mean(error.abs(), truth.weights)
 
     def _primary_losses(self, raw: Tensors, found: Objects, cells: Tensor, truth: Truth) -> Tensors:
-        objects, solid = truth.objects, truth.weights
+        objects, weights = truth.objects, truth.weights
         extent = objects.box_sizes / STRIDE
         amodal = objects.centres / STRIDE - cells - raw["amodal"]
         if self.relative:
@@ -190,10 +190,10 @@ class CenterNet3DHead(nn.Module):
         return dict(
             loss_offset=masked_mean(offset.abs(), objects.valid),
             loss_box_size=masked_mean(box_size.abs(), objects.valid),
-            loss_amodal=masked_mean(amodal.abs(), solid),
+            loss_amodal=masked_mean(amodal.abs(), weights),
             loss_depth=self.depth_loss(found.depths, truth),
-            loss_size=masked_mean(size.abs(), solid),
-            loss_rotation=angle_loss(raw["rotation"], objects.alphas, solid),
+            loss_size=masked_mean(size.abs(), weights),
+            loss_rotation=angle_loss(raw["rotation"], objects.alphas, weights),
             loss_velocity=velocity_loss(raw["velocity"], truth),
         )
 

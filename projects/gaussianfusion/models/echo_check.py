@@ -23,7 +23,7 @@ class Verdict(NamedTuple):
     depths: Tensor  # (B, K), metres to the object's centre if the echo is its own
     trust: Tensor  # (B, K), the log odds that this depth is better than the camera's
     bin_depths: Tensor  # (B, K, bins), evenly spaced
-    log_weights: Tensor  # (B, K, bins), the belief that the centre lies in each bin
+    log_weights: Tensor  # (B, K, bins), the log probability that the centre lies in each bin
 
     def log_likelihood(self, depths: Tensor) -> Tensor:
         """Of true depths (B, K), shared between their two bins. It is 0 beyond the bound."""

@@ -122,7 +122,7 @@ class FusionDetector(Base3DDetector):
     def predict(self, inputs: dict, samples: list[Det3DDataSample]) -> list[Det3DDataSample]:
         """Add detections to the samples, on the host, with 2D boxes in original pixels."""
         batch = {name: value.cpu().numpy() for name, value in self._forward(inputs).items()}
-        solid, flat = [], []
+        instances_3d, instances_2d = [], []
         for index, sample in enumerate(samples):
             arrays = to_original(
                 {name: value[index] for name, value in batch.items()},
@@ -132,8 +132,12 @@ class FusionDetector(Base3DDetector):
             )
             found = {name: torch.from_numpy(value) for name, value in arrays.items()}
             scores, labels = found.pop("scores"), found.pop("labels")
-            flat.append(InstanceData(bboxes=found.pop("boxes"), scores=scores, labels=labels))
+            instances_2d.append(
+                InstanceData(bboxes=found.pop("boxes"), scores=scores, labels=labels)
+            )
             rows = torch.cat([found.pop("boxes_3d"), found.pop("velocities")], -1)
             boxes = CameraInstance3DBoxes(rows, box_dim=9, origin=(0.5, 0.5, 0.5))
-            solid.append(InstanceData(bboxes_3d=boxes, scores_3d=scores, labels_3d=labels, **found))
-        return self.add_pred_to_datasample(samples, solid, flat)
+            instances_3d.append(
+                InstanceData(bboxes_3d=boxes, scores_3d=scores, labels_3d=labels, **found)
+            )
+        return self.add_pred_to_datasample(samples, instances_3d, instances_2d)

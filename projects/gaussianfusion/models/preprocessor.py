@@ -45,19 +45,20 @@ def batch_scene(radar: list[Tensor], samples: list[Det3DDataSample]) -> Scene:
 
 
 def batch_truth(samples: list[Det3DDataSample], scene: Scene) -> Truth:
-    solid = [sample.gt_instances_3d for sample in samples]
+    instances_3d = [sample.gt_instances_3d for sample in samples]
 
     def pad(rows: list[Tensor]) -> Tensor:
         return pad_rows(rows, limit=MAX_OBJECTS)
 
-    boxes = pad([item.bboxes_3d.tensor for item in solid])
-    has_3d, centres = pad([item.has_3d for item in solid]), pad([item.centers_2d for item in solid])
-    labels = [item.labels_3d for item in solid]
+    boxes = pad([item.bboxes_3d.tensor for item in instances_3d])
+    has_3d = pad([item.has_3d for item in instances_3d])
+    centres = pad([item.centers_2d for item in instances_3d])
+    labels = [item.labels_3d for item in instances_3d]
     valid = _present(labels, MAX_OBJECTS)
     objects = Objects(
         valid=valid,
         labels=pad(labels),
-        scores=pad([item.confidences for item in solid]),
+        scores=pad([item.confidences for item in instances_3d]),
         boxes=pad([sample.gt_instances.bboxes for sample in samples]),
         centres=centres,
         depths=torch.where(has_3d, boxes[..., 2], 1),

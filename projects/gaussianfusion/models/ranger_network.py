@@ -17,7 +17,7 @@ BINS = 192
 _USUAL_SHAPE = 3.0, 1.0, 1.0  # length, height and width, in heights
 _SHAPE_WIDTH = 64
 _SHAPE_AXIS_WEIGHT = 0.4  # beside the axis that the motion head finds, which is at most 1 long
-_AGREEMENT = 0.1  # of the depth, within which the mass of the belief counts as confidence
+_AGREEMENT = 0.1  # of the depth, within which the probability counts as confidence
 
 
 class Shapes(NamedTuple):

@@ -152,11 +152,13 @@ def moving_headings(
     spans, kept = list(_constant_spans(times, degrees)), np.ones(len(times), bool)
     if not spans:
         return kept
-    witnesses = [(*other, _settled(*other), _COMPASS_SWING, _COMPASS_OFFSET) for other in compasses]
+    references = [
+        (*other, _settled(*other), _COMPASS_SWING, _COMPASS_OFFSET) for other in compasses
+    ]
     # Going astern reverses the course, and is no turn.
-    witnesses.append((*course, np.unwrap(course[1], period=180), _COURSE_SWING, _COURSE_OFFSET))
+    references.append((*course, np.unwrap(course[1], period=180), _COURSE_SWING, _COURSE_OFFSET))
     for first, last in spans:
-        for other_times, other, settled, max_swing, max_offset in witnesses:
+        for other_times, other, settled, max_swing, max_offset in references:
             start, end = np.searchsorted(other_times, times[[first, last]])
             if end - start < 2:
                 continue

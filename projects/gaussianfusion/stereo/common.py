@@ -75,11 +75,11 @@ class StereoDetector(Base3DDetector):
         self, samples: list[Det3DDataSample], found: list[tuple[np.ndarray, np.ndarray]]
     ) -> list[Det3DDataSample]:
         """Give each sample its camera-frame boxes (n, 7) and their scores (n,), best first."""
-        solids = []
+        all_3d = []
         for boxes, scores in found:
             order = np.argsort(-scores, kind="stable")
             rows = torch.tensor(boxes[order], dtype=torch.float32)
-            solids.append(
+            all_3d.append(
                 InstanceData(
                     bboxes_3d=CameraInstance3DBoxes(rows, origin=(0.5, 0.5, 0.5)),
                     scores_3d=rows.new_tensor(scores[order]),
@@ -87,7 +87,7 @@ class StereoDetector(Base3DDetector):
                     stereo_ranged=torch.ones(len(rows), dtype=torch.bool),
                 )
             )
-        return self.add_pred_to_datasample(samples, solids)
+        return self.add_pred_to_datasample(samples, all_3d)
 
     def extract_feat(self, inputs: dict) -> None:
         raise TypeError("Stereo features need the calibration. Call `loss` or `predict`.")

@@ -200,14 +200,14 @@ class StereoNetwork(StereoDetector):
 
     def _ignored(self, sample: Det3DDataSample, pixels: Tensor, top: int) -> Tensor:
         """Which cells, at band pixels (n, 2), may hold something that has no 3D label."""
-        flat = sample.gt_instances.bboxes[~sample.gt_instances_3d.has_3d]
-        left, _, right, foot = torch.cat([flat, sample.ignored_instances.bboxes]).T
+        instances_2d = sample.gt_instances.bboxes[~sample.gt_instances_3d.has_3d]
+        left, _, right, foot = torch.cat([instances_2d, sample.ignored_instances.bboxes]).T
         columns, rows = pixels[:, :1], pixels[:, 1:] + top - _FOOT_SLACK * sample.cam2img[1, 1]
         return ((columns >= left) & (columns <= right) & (rows <= foot)).any(1)
 
     def loss(self, inputs: dict, samples: list[Det3DDataSample]) -> dict[str, Tensor]:
-        solids = [s.gt_instances_3d[s.gt_instances_3d.has_3d] for s in samples]
-        boxes = [centred_boxes(solid.bboxes_3d) for solid in solids]
+        all_3d = [s.gt_instances_3d[s.gt_instances_3d.has_3d] for s in samples]
+        boxes = [centred_boxes(instances_3d.bboxes_3d) for instances_3d in all_3d]
         frames = np.array(list(map(self._training_frame, samples, boxes)))
         images, cameras, tops = self._images(inputs, samples, frames)
         features, logits, places = self._see(images, cameras, frames)

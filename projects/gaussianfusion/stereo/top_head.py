@@ -101,9 +101,9 @@ class TopHead(nn.Module):
                 shares = shares / owners.bincount()[owners].sqrt()
             target, weights = torch.zeros_like(cells.logits), (~unknown).float()
             target[index], weights[index] = 1, shares
-            solid = found.footprints(footprints.decode_yaw(found.code, 0))
+            decoded = found.footprints(footprints.decode_yaw(found.code, 0))
             errors = dict(
-                box=footprints.distance_iou_loss(solid, wanted[:, _FOOTPRINT]) * centreness,
+                box=footprints.distance_iou_loss(decoded, wanted[:, _FOOTPRINT]) * centreness,
                 centreness=F.binary_cross_entropy_with_logits(
                     found.centreness, centreness, reduction="none"
                 ),

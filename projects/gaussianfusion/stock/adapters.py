@@ -31,13 +31,14 @@ class PackStockFrame(PackFrame):
     def transform(self, results: dict) -> dict | None:  # type: ignore[override]
         packed = super().transform(results)
         sample = packed["data_samples"]
-        solid = sample.gt_instances_3d
-        size = solid.centers_2d.new_tensor(sample.img_shape[::-1])
-        keep = solid.has_3d & ((solid.centers_2d >= 0) & (solid.centers_2d < size)).all(1)
+        instances_3d = sample.gt_instances_3d
+        size = instances_3d.centers_2d.new_tensor(sample.img_shape[::-1])
+        in_view = ((instances_3d.centers_2d >= 0) & (instances_3d.centers_2d < size)).all(1)
+        keep = instances_3d.has_3d & in_view
         if self.skip_empty and not keep.any():
             return None
-        solid.bboxes_3d = CameraInstance3DBoxes(solid.bboxes_3d.tensor[:, :7])
-        sample.gt_instances_3d, sample.gt_instances = solid[keep], sample.gt_instances[keep]
+        instances_3d.bboxes_3d = CameraInstance3DBoxes(instances_3d.bboxes_3d.tensor[:, :7])
+        sample.gt_instances_3d, sample.gt_instances = instances_3d[keep], sample.gt_instances[keep]
         sample.set_metainfo(STOCK_METAINFO)
         return packed
 

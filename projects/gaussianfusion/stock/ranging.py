@@ -33,10 +33,11 @@ def _objects(boxes: list[np.ndarray], scores: list[np.ndarray], scene: Scene) ->
     """Each frame's boxes (n, 7) as proposals, with their projections for 2D boxes."""
     frames = []
     for rows, score, cam2img in zip(boxes, scores, scene.cam2img.cpu().numpy()):
-        flat, centres = outlines(box_corners(rows), cam2img), project(rows[:, :3], cam2img)
-        valid = np.isfinite(centres[:, 0]) & np.isfinite(flat[:, 0])
+        boxes_2d, centres = outlines(box_corners(rows), cam2img), project(rows[:, :3], cam2img)
+        valid = np.isfinite(centres[:, 0]) & np.isfinite(boxes_2d[:, 0])
         alphas = rows[:, 6] - np.arctan2(rows[:, 0], rows[:, 2])
-        fields = valid, 0 * score, score * valid, flat, centres, rows[:, 2], rows[:, 3:6], alphas
+        depths, sizes = rows[:, 2], rows[:, 3:6]
+        fields = valid, 0 * score, score * valid, boxes_2d, centres, depths, sizes, alphas
         frames.append(
             [scene.radar.new_tensor(np.nan_to_num(field)) for field in (*fields, 0 * centres)]
         )
@@ -49,7 +50,7 @@ def _objects(boxes: list[np.ndarray], scores: list[np.ndarray], scene: Scene) ->
     )
 
 
-def _spoilt(boxes: np.ndarray, depth_noise: float) -> np.ndarray:
+def _with_noise(boxes: np.ndarray, depth_noise: float) -> np.ndarray:
     """Labels (n, 7) with a monocular detector's errors."""
     count, random = len(boxes), np.random
     # A mix of deviations gives the long tails that real errors have.
@@ -124,7 +125,7 @@ class RadarRanging(Base3DDetector):
         labels = [centred_boxes(sample.gt_instances_3d.bboxes_3d) for sample in samples] * _DRAWS
         scene = _scene(inputs["points"] * _DRAWS, samples * _DRAWS)
         ones = [np.ones(len(rows)) for rows in labels]
-        proposals = _objects([_spoilt(rows, self.depth_noise) for rows in labels], ones, scene)
+        proposals = _objects([_with_noise(rows, self.depth_noise) for rows in labels], ones, scene)
         trust = [s.gt_instances_3d.get("confidences") for s in samples] * _DRAWS
         weights = [one if t is None else t.cpu().numpy() for t, one in zip(trust, ones)]
         wanted = _objects(labels, weights, scene)
@@ -137,21 +138,23 @@ class RadarRanging(Base3DDetector):
 
     def predict(self, inputs: dict, samples: list[Det3DDataSample]) -> list[Det3DDataSample]:
         samples = self.detector.predict(inputs, samples)
-        solids, scene = [s.pred_instances_3d for s in samples], _scene(inputs["points"], samples)
-        boxes = [centred_boxes(solid.bboxes_3d) for solid in solids]
-        proposals = _objects(boxes, [solid.scores_3d.cpu().numpy() for solid in solids], scene)
+        all_3d, scene = [s.pred_instances_3d for s in samples], _scene(inputs["points"], samples)
+        boxes = [centred_boxes(item.bboxes_3d) for item in all_3d]
+        proposals = _objects(boxes, [item.scores_3d.cpu().numpy() for item in all_3d], scene)
         with torch.autocast(scene.radar.device.type, enabled=False):
             found = self.associator(proposals, scene, torch.full_like(proposals.depths, _SPREAD))
             deviations = found.deviations(proposals, scene)
         ranged = found.valid & proposals.valid
         growth = torch.where(ranged, found.depths / proposals.depths - 1, 0)
-        for row, (sample, solid) in enumerate(zip(samples, solids)):
-            own = row, slice(len(solid))
-            shifts = solid.bboxes_3d.gravity_center * growth[own][:, None]
-            solid.bboxes_3d.tensor[:, :3] += shifts
-            solid.radar_ranged, solid.range_deviations = ranged[own], deviations[own]
+        for row, (sample, instances_3d) in enumerate(zip(samples, all_3d)):
+            own = row, slice(len(instances_3d))
+            shifts = instances_3d.bboxes_3d.gravity_center * growth[own][:, None]
+            instances_3d.bboxes_3d.tensor[:, :3] += shifts
+            instances_3d.radar_ranged, instances_3d.range_deviations = ranged[own], deviations[own]
             if "bboxes" not in sample.pred_instances:
                 sample.pred_instances = InstanceData(
-                    bboxes=proposals.boxes[own], scores=solid.scores_3d, labels=solid.labels_3d
+                    bboxes=proposals.boxes[own],
+                    scores=instances_3d.scores_3d,
+                    labels=instances_3d.labels_3d,
                 )
         return samples

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from gaussianfusion.datasets.infos import column_indices
 from gaussianfusion.datasets.schema import NORMAL_QUANTILE, Metainfo
-from gaussianfusion.models.associators.competition import Company
+from gaussianfusion.models.associators.competition import PairwiseOverlap
 from gaussianfusion.models.associators.levelling import Leveller
-from gaussianfusion.models.associators.mixture import Mixture, surprise
+from gaussianfusion.models.associators.mixture import Mixture, negative_log_likelihood
 from gaussianfusion.models.associators.profile import (
     BINS,
     feature_count,
@@ -23,7 +23,7 @@ from gaussianfusion.models.structures import Objects, Scene, Truth, bounded_exp
 
 _USEFUL_COLUMNS = ("intensity", "age", "blob", "blob_width", "blob_depth")
 _OBJECT_FEATURES = 14
-# What the second look adds, for each object and for each bin.
+# What the second pass adds, for each object and for each bin.
 _MORE_OF_OBJECT, _MORE_OF_BIN = 4, 6
 
 
@@ -95,6 +95,7 @@ class BearingAssociator(nn.Module):
         self.register_buffer("knows_water", torch.tensor(False))
         self.camera = small_net(_OBJECT_FEATURES, width, 2)
         features = feature_count(self.columns)
+        # It scores the first pass. Its name is a key in stored checkpoints.
         self.glance = Scorer(_OBJECT_FEATURES, features, width)
         self.leveller, self.level, self.compete = Leveller(), level, compete
         self.levelled_camera = small_net(_OBJECT_FEATURES + _MORE_OF_OBJECT, width, 2)
@@ -128,28 +129,33 @@ class BearingAssociator(nn.Module):
         ]
         return torch.stack(features, -1).clamp(-8, 8)
 
-    def _first_look(
-        self, objects: Objects, company: Company, scene: Scene, spread: Tensor
+    def _first_pass(
+        self, objects: Objects, overlap: PairwiseOverlap, scene: Scene, spread: Tensor
     ) -> Evidence:
         described = self._object_features(objects, spread, scene)
         shift, log_spread = self.camera(described).chunk(2, -1)
         seen = objects.depths[..., None] * bounded_exp(shift)
         camera = Mixture(0 * shift, seen, seen * bounded_exp(log_spread - 2))
         objects = objects._replace(depths=seen.detach()[..., 0])
-        profile = range_profile(objects, company, scene, self.columns, self.bins, self.top_speed)
+        profile = range_profile(objects, overlap, scene, self.columns, self.bins, self.top_speed)
         # An echo is a hull's near face. The centre lies at most about a hull's length behind it.
         across, up = (objects.box_sizes.clamp(min=1) / scene.focal).chunk(2, -1)
         hulls = torch.maximum(across, 3 * up).clamp(max=0.5) * profile.depths + 1
         return Evidence(described, profile, hulls, camera, _agreement(profile.depths, camera))
 
-    def _second_look(
-        self, objects: Objects, company: Company, scene: Scene, first: Mixture, alone: Evidence
+    def _second_pass(
+        self,
+        objects: Objects,
+        overlap: PairwiseOverlap,
+        scene: Scene,
+        first: Mixture,
+        alone: Evidence,
     ) -> Evidence:
         """Add what the other objects say, now that each has a first range."""
         # An object that only the camera has ranged would just repeat the camera's error.
-        witness = company.others * (1 - first.log_weights[:, None, :, 0].exp()) * self.level
+        reliance = overlap.others * (1 - first.log_weights[:, None, :, 0].exp()) * self.level
         faces = torch.cat([first.depths[..., :1], alone.profile.depths], -1)
-        plane = self.leveller(objects, scene, first, faces, witness)
+        plane = self.leveller(objects, scene, first, faces, reliance)
         miss, deviation = plane.miss(faces)
         # The farther a foot lies below the horizon, the better it tells depths apart.
         drop = plane.mean[..., 2:].clamp(min=0.1) / faces
@@ -162,19 +168,19 @@ class BearingAssociator(nn.Module):
         pull = (3 * gain * miss[..., :1] / drop[..., :1]).asinh()
         of_object = [alone.described, gain, pull, errors[..., :1].asinh(), sharpness[..., :1]]
         described = torch.cat(of_object, -1)
-        # With no witness there is nothing new, and the first guess stands.
-        heard = witness.sum(-1, keepdim=True).clamp(max=1)
-        shift, widening = (heard * self.levelled_camera(described)).chunk(2, -1)
-        factor = bounded_exp(shift - heard * pull / 6)
+        # With no other object to rely on, there is nothing new, and the first guess stands.
+        has_others = reliance.sum(-1, keepdim=True).clamp(max=1)
+        shift, widening = (has_others * self.levelled_camera(described)).chunk(2, -1)
+        factor = bounded_exp(shift - has_others * pull / 6)
         camera = Mixture(0 * shift, depths * factor, scales * factor * bounded_exp(widening))
 
         apart = 3 * (faces / camera.depths.detach()).log().abs()
         of_plane = torch.stack([errors.asinh(), (errors**2 / 2).log1p(), sharpness, apart], -1)
-        claims = 2 * company.claims(first) * self.compete
+        claims = 2 * overlap.claims(first) * self.compete
         features = torch.cat([alone.profile.features, of_plane[:, :, 1:], claims], -1)
-        # The first look has a say, but may be overruled.
-        glance = (first.log_weights[..., 1:].exp() + 1e-3).log()
-        priors = (glance + _agreement(alone.profile.depths, camera)) / 2
+        # The first pass has a say, but may be overruled.
+        first_odds = (first.log_weights[..., 1:].exp() + 1e-3).log()
+        priors = (first_odds + _agreement(alone.profile.depths, camera)) / 2
         profile = alone.profile._replace(features=features)
         return Evidence(described, profile, alone.hulls, camera, priors)
 
@@ -185,11 +191,11 @@ class BearingAssociator(nn.Module):
         if self.training and self.waterline:
             self.knows_water |= scene.water_plane.any()
         scene = scene._replace(water_plane=scene.water_plane * self.knows_water)
-        company = Company.of(proposals)
-        alone = self._first_look(proposals, company, scene, spread)
-        glance, _ = self.glance(alone)
-        first = Mixture(*(field.detach() for field in glance))
-        together = self._second_look(proposals, company, scene, first, alone)
+        overlap = PairwiseOverlap.of(proposals)
+        alone = self._first_pass(proposals, overlap, scene, spread)
+        first_pass, _ = self.glance(alone)
+        first = Mixture(*(field.detach() for field in first_pass))
+        together = self._second_pass(proposals, overlap, scene, first, alone)
         final, features = self.scorer(together)
 
         chosen = final.median()
@@ -198,9 +204,9 @@ class BearingAssociator(nn.Module):
         echo = features.gather(2, bins)[:, :, 0] * by_radar[..., None]
         losses = {}
         if truth is not None:
-            losses["loss_range"] = surprise(final, truth)
-            guesses = [surprise(look.camera, truth) for look in (alone, together)]
+            losses["loss_range"] = negative_log_likelihood(final, truth)
+            guesses = [negative_log_likelihood(look.camera, truth) for look in (alone, together)]
             losses["loss_camera_range"] = torch.stack(guesses).mean()
-            losses["loss_glance"] = surprise(glance, truth) / 3
+            losses["loss_first_pass"] = negative_log_likelihood(first_pass, truth) / 3
         depths = final.depths.gather(-1, chosen)[..., 0]
         return Ranging(depths, by_radar, losses, final, echo, alone.profile.depths)

@@ -9,7 +9,7 @@ from gaussianfusion.models.associators.mixture import Mixture
 from gaussianfusion.models.structures import Objects, take
 
 
-class Company(NamedTuple):
+class PairwiseOverlap(NamedTuple):
     """How the peak of each column stands to that of each row. All are (B, K, K)."""
 
     others: Tensor  # from 0 to 1, how surely it is an object, and not the row's
@@ -17,7 +17,7 @@ class Company(NamedTuple):
     in_front: Tensor
 
     @classmethod
-    def of(cls, objects: Objects) -> Company:
+    def of(cls, objects: Objects) -> PairwiseOverlap:
         """Of several peaks on one object only the best counts, and a faint peak hardly does."""
         boxes, scores, sizes = objects.boxes, objects.scores, objects.box_sizes.clamp(min=1)
         low = torch.maximum(boxes[:, :, None, :2], boxes[:, None, :, :2])

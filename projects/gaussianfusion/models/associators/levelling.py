@@ -34,7 +34,7 @@ def _inverse(matrices: Tensor) -> Tensor:
 
 
 class Plane(NamedTuple):
-    """For each object, a belief about the plane that owes nothing to the object itself.
+    """For each object, an estimate of the plane that owes nothing to the object itself.
 
     A foot at depth z and bearing x/z dips by `mean` · (1, x/z, 1/z): pitch, roll and height.
     """
@@ -73,11 +73,11 @@ class Leveller(nn.Module):
         self.mounting = nn.Parameter(torch.zeros(2))  # tilt and height, without a stated plane
 
     def forward(
-        self, objects: Objects, scene: Scene, first: Mixture, faces: Tensor, witness: Tensor
+        self, objects: Objects, scene: Scene, first: Mixture, faces: Tensor, reliance: Tensor
     ) -> Plane:
-        """The plane as each object's company sees it.
+        """The plane, for each object, as the other objects show it.
 
-        `faces` (B, K, H) is the depth of each hypothesis's near face. `witness` (B, K, K) is how
+        `faces` (B, K, H) is the depth of each hypothesis's near face. `reliance` (B, K, K) is how
         far the object of a row may rely on that of a column, from 0 to 1.
         """
         above = scene.water_plane[:, None, 3]
@@ -99,7 +99,7 @@ class Leveller(nn.Module):
         terms = _terms(across, nearness) * spreads
         residuals = dip - height * nearness
         outer = (terms[..., None] * terms[..., None, :]).flatten(2)
-        trust = witness * precision[:, None]
+        trust = reliance * precision[:, None]
         eye = torch.eye(3, device=dip.device)
         for again in (True, False):
             covariance = _inverse((trust @ outer).unflatten(2, (3, 3)) + eye)

@@ -1,4 +1,4 @@
-"""A belief about an object's depth, with one hypothesis for each echo."""
+"""A distribution over an object's depth, with one hypothesis for each echo."""
 
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ class Mixture(NamedTuple):
         return width[..., 0]
 
 
-def surprise(mixture: Mixture, truth: Truth) -> Tensor:
+def negative_log_likelihood(mixture: Mixture, truth: Truth) -> Tensor:
     """The mean negative log-likelihood of the labels' log depths."""
     wanted = truth.objects.depths
     return -masked_mean(mixture.log_density(wanted) + wanted.log(), truth.weights)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from gaussianfusion.models.associators import blob_fit
-from gaussianfusion.models.associators.competition import Company
+from gaussianfusion.models.associators.competition import PairwiseOverlap
 from gaussianfusion.models.structures import MAX_CANDIDATES, Objects, Scene, take
 
 BINS, STEP = 112, 0.025
@@ -70,7 +70,7 @@ def _candidates(bins: Tensor, depths: Tensor, count: int) -> tuple[Tensor, Tenso
 
 def range_profile(
     objects: Objects,
-    company: Company,
+    overlap: PairwiseOverlap,
     scene: Scene,
     columns: dict[str, int],
     count: int = BINS,
@@ -122,7 +122,7 @@ def range_profile(
     width, height = angles[..., :1] * nearest, angles[..., 1:] * nearest
     foot = scene.slopes(objects.boxes[..., 2:])[..., 1:]
     in_rows = ((down - foot + angles[..., 1:] / 2).abs() < angles[..., 1:] / 2 + _DIP_NOISE).float()
-    unhidden = (~company.hidden(objects, take(pixels[..., 0], index))).float()
+    unhidden = (~overlap.hidden(objects, take(pixels[..., 0], index))).float()
     of_echoes = [
         torch.ones_like(total),
         _compressed(least(across) / window),

@@ -29,7 +29,7 @@ def small_net(inputs: int, width: int, outputs: int) -> nn.Sequential:
 
 
 class Scorer(nn.Module):
-    """Turns the evidence into a belief about each object's depth."""
+    """Turns the evidence into a distribution over each object's depth."""
 
     no_echo_prior: Tensor
 

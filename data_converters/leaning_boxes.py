@@ -11,7 +11,7 @@ from gaussianfusion.geometry.camera import project
 from gaussianfusion.geometry.lens import Lens
 
 
-def add_solid(
+def add_leaning_box(
     frame: Frame,
     label: int | None,
     centre: ArrayLike,
