@@ -4,7 +4,11 @@ _base_ = ["centernet.py", "../_base_/faults.py"]
 model = dict(
     horizon_band=True,
     bbox_head=dict(
-        type="BearingHead", associator=dict(type="RangerAssociator"), motion=True, soft_centres=True
+        type="BearingHead",
+        associator=dict(type="RangerAssociator"),
+        motion=True,
+        soft_centres=True,
+        least_rival_score=0.1,
     ),
 )
 train_faults = _base_.pop("usual_faults")

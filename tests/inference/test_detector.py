@@ -155,6 +155,23 @@ def test_onnx_equals_torch_for_no_few_and_many_echoes(tmp_path, name):
         )
 
 
+@pytest.mark.parametrize("name", ["centernet", "gfpp_dynamic", "gfpp_bearing"])
+def test_leaving_out_weak_peaks_changes_no_target(tmp_path, name):
+    model, card = lively(tiny_config(tmp_path, name))
+    (peaks,) = Detector(TorchBackend(model, card, "cpu")).batch([view(300)])
+    model.bbox_head.min_score = peaks[20].score
+    detector = Detector(TorchBackend(model, card, "cpu"))
+    (everything,) = detector.batch([view(300)])
+    detector.threshold = everything[12].score
+    counts = []
+    detector.backend.network.register_forward_hook(
+        lambda _, given, found: counts.append(found["scores"].shape[1])
+    )
+    (best,) = detector.batch([view(300)])
+    assert len(best) == 13 and counts == [21]
+    assert_same(best, everything, 13)
+
+
 def test_folding_batch_norm_changes_nothing(tmp_path):
     model, _ = lively("gfpp_dynamic")
     folded, inputs = Network(model).model, dict(imgs=torch.randn(2, 3, 128, 256), scene=crowd()[1])

@@ -27,7 +27,7 @@ def with_spare_echoes(radar: Tensor, radar_mask: Tensor) -> tuple[Tensor, Tensor
 
 
 class _AnyEchoes(Network):
-    def forward(
+    def forward(  # type: ignore[override]
         self,
         image: Tensor,
         radar: Tensor,

@@ -31,7 +31,7 @@ class SampleBackend:
         )
 
     @torch.no_grad()
-    def __call__(self, inputs: Arrays) -> Arrays:
+    def __call__(self, inputs: Arrays, threshold: float) -> Arrays:
         frames = [self._detect(dict(zip(inputs, values))) for values in zip(*inputs.values())]
         most = max(len(found["scores"]) for found in frames)
 

@@ -34,10 +34,11 @@ class Network(nn.Module):
         band: Tensor | None = None,
         band2img: Tensor | None = None,
         band_size: Tensor | None = None,
+        threshold: float | None = None,
     ) -> dict[str, Tensor]:
         scene = Scene(radar, radar_mask, cam2img, water_plane, image_size, blobs)
         standardise = self.model.data_preprocessor.standardise
-        inputs = dict(imgs=standardise(image), scene=scene)
+        inputs = dict(imgs=standardise(image), scene=scene, threshold=threshold)
         if band is not None and band2img is not None and band_size is not None:
             inputs["band"] = BandBatch(standardise(band), band2img, band_size)
         return self.model(inputs)
@@ -76,11 +77,10 @@ class TorchBackend:
             self.network.model.neck.half()
 
     @torch.no_grad()
-    def __call__(self, inputs: Arrays) -> Arrays:
-        if self.device.type != "cuda":
-            found = self.network(
-                **{k: torch.from_numpy(v).to(self.device) for k, v in inputs.items()}
-            )
+    def __call__(self, inputs: Arrays, threshold: float) -> Arrays:
+        if self.device.type != "cuda":  # A CUDA graph needs fixed shapes, so it keeps every peak.
+            given = {name: torch.from_numpy(v).to(self.device) for name, v in inputs.items()}
+            found = self.network(**given, threshold=threshold)
             return {name: value.cpu().numpy() for name, value in found.items()}
         # Echoes are padded to a power of two, so that a few graphs serve every frame.
         count = inputs["radar"].shape[1]

@@ -34,8 +34,11 @@ class Card(TypedDict):
 class Backend(Protocol):
     card: Card
 
-    def __call__(self, inputs: Arrays) -> Arrays:
-        """docs/on-board.md lists the inputs and outputs, which are those of the ONNX graph."""
+    def __call__(self, inputs: Arrays, threshold: float) -> Arrays:
+        """docs/on-board.md lists the inputs and outputs, which are those of the ONNX graph.
+
+        Detections that score below `threshold` may be left out.
+        """
 
 
 def onnx_session(path: Path, device: str | None, remedy: str, threads: int = 0) -> Any:
@@ -79,7 +82,7 @@ class OnnxBackend:
                 "--detector if it is from Ultralytics."
             ) from None
 
-    def __call__(self, inputs: Arrays) -> Arrays:
+    def __call__(self, inputs: Arrays, threshold: float) -> Arrays:
         inputs = band_inputs([None] * len(inputs["image"])) | inputs
         names = [output.name for output in self.session.get_outputs()]
         rows = [

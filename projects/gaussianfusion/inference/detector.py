@@ -131,7 +131,7 @@ class Detector:
         # Padding to a common size would change what the network sees near the edges.
         for shapes in {frame.shapes for frame in prepared}:
             group = {index: frame for index, frame in enumerate(prepared) if frame.shapes == shapes}
-            found = self.backend(_stack(list(group.values())))
+            found = self.backend(_stack(list(group.values())), self.threshold)
             for row, (index, frame) in enumerate(group.items()):
                 targets[index] = self._targets(
                     {name: value[row] for name, value in found.items()}, frame

@@ -45,6 +45,7 @@ class BearingHead(CenterNet3DHead):
             far more on new frames than on those it has learnt.
         box_noise: Likewise for each edge of the 2D box, as a fraction of the box.
         motion: Take velocity and yaw from the ranger's `MotionHead`, in frames with whole turns.
+        least_rival_score: Weaker peaks neither hide other objects nor compete for their echoes.
     """
 
     growth: Tensor
@@ -56,10 +57,12 @@ class BearingHead(CenterNet3DHead):
         depth_noise: float = 0.15,
         box_noise: float = 0.05,
         motion: bool = False,
+        least_rival_score: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(metainfo=metainfo, **kwargs)
         self.depth_noise, self.box_noise = depth_noise, box_noise
+        self.min_score = least_rival_score
         self.register_buffer("growth", torch.tensor(_GROWTH), persistent=False)
         self.look = Branch(self.in_channels, self.hidden, 1, 1 + _LOOK)
         self.associator = MODELS.build(associator, default_args=dict(metainfo=metainfo))
@@ -125,6 +128,7 @@ class BearingHead(CenterNet3DHead):
             scene, truth = repeated(scene, times), repeated(truth, times)
             proposals = repeated(proposals, times)
             sources = self._with_noise(proposals)
+        sources = sources._replace(scores=sources.scores * (sources.scores >= self.min_score))
         spread = 0.01 + 0.5 * (look[..., 0] - 1).sigmoid()
         found = self.associator(sources, scene, spread.detach(), truth)
 

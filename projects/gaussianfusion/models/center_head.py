@@ -46,6 +46,9 @@ class CenterNet3DHead(nn.Module):
     )
     BRANCHES_2D = ("heatmap", "branches.offset", "branches.box_size")
 
+    min_score = 1.0
+    """Weaker peaks have no effect on the others. In the camera-only head no peak has any."""
+
     # Buffers, so that they stay with the weights that were trained on them.
     median_depth: Tensor
     median_focal: Tensor
@@ -90,21 +93,34 @@ class CenterNet3DHead(nn.Module):
             raw = {name: branch.at(patches) for name, branch in self.branches.items()}
             return Proposals(self.decode(raw, cells, scores, labels, scene), raw, patches, cells)
 
-    def predict(self, features: Tensor, scene: Scene) -> tuple[Objects, Tensors]:
-        """Detections from a map (B, C, H, W), best first, and further fields (B, K, ...)."""
-        proposals = self.propose(features, scene)
+    def _needed(self, proposals: Proposals, threshold: float | None) -> Proposals:
+        return proposals if threshold is None else proposals.above(min(threshold, self.min_score))
+
+    def predict(
+        self, features: Tensor, scene: Scene, threshold: float | None = None
+    ) -> tuple[Objects, Tensors]:
+        """Detections from a map (B, C, H, W), best first, and further fields (B, K, ...).
+
+        With a `threshold`, weaker ones may be left out. That saves time, and changes no other.
+        """
+        proposals = self._needed(self.propose(features, scene), threshold)
         with torch.autocast(features.device.type, enabled=False):
             return self.refine(*proposals, features.shape[2:], scene)
 
     def predict_with_band(
-        self, features: Tensor, band_features: Tensor, band: BandBatch, scene: Scene
+        self,
+        features: Tensor,
+        band_features: Tensor,
+        band: BandBatch,
+        scene: Scene,
+        threshold: float | None = None,
     ) -> tuple[Objects, Tensors]:
         """As `predict`, from the maps of the coarse view and of the horizon's band."""
         zoom = 1 / band.band2img[:, 0, 0]
         fine_scene = scaled_scene(scene, zoom)
         coarse, fine = self.propose(features, scene), self.propose(band_features, fine_scene)
         with torch.autocast(features.device.type, enabled=False):
-            merged = merge_views(coarse, fine, band)
+            merged = self._needed(merge_views(coarse, fine, band), threshold)
             # The second stage takes no box as smaller than a pixel, so it gets the fine ones.
             merged = merged._replace(objects=scaled_objects(merged.objects, zoom))
             objects, further = self.refine(*merged, features.shape[2:], fine_scene)

@@ -104,11 +104,14 @@ class FusionDetector(Base3DDetector):
         """Padded detections (B, K, ...), in input pixels and the camera frame."""
         scene: Scene = inputs["scene"]
         features, band = self.extract_feat(inputs), inputs.get("band")
+        threshold = inputs.get("threshold")
         if band is None:
-            objects, further = self.bbox_head.predict(features, scene)
+            objects, further = self.bbox_head.predict(features, scene, threshold)
         else:
             of_band = self.extract_feat(dict(imgs=band.images))
-            objects, further = self.bbox_head.predict_with_band(features, of_band, band, scene)
+            objects, further = self.bbox_head.predict_with_band(
+                features, of_band, band, scene, threshold
+            )
         yaws = (objects.yaws(scene)[..., None] + torch.pi) % (2 * torch.pi) - torch.pi
         return dict(
             scores=objects.scores,

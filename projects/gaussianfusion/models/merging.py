@@ -7,6 +7,7 @@ from torch import Tensor
 
 from gaussianfusion.models.structures import Objects, Scene, take
 
+_FEWEST_PEAKS = 4
 # In the band's pixels.
 _EDGE = 2.0  # A box this near the band's top or bottom is cut off by it.
 _WELL_INSIDE = 8.0  # The coarse view's boxes are too rough to be trusted nearer the edge.
@@ -29,6 +30,16 @@ class Proposals(NamedTuple):
     raw: dict[str, Tensor]  # each branch's output (B, K, ...)
     patches: Tensor  # (B, K, 9, C)
     cells: Tensor  # (B, K, 2)
+
+    def above(self, score: float) -> Proposals:
+        """Without those that score lower in every frame. The shape then depends on the data."""
+        count = max(_FEWEST_PEAKS, int((self.objects.scores >= score).sum(1).max()))
+        return Proposals(
+            Objects(*(field[:, :count] for field in self.objects)),
+            {name: value[:, :count] for name, value in self.raw.items()},
+            self.patches[:, :count],
+            self.cells[:, :count],
+        )
 
 
 def scaled_objects(objects: Objects, factor: Tensor) -> Objects:
