@@ -7,7 +7,6 @@ model = dict(
         type="BearingHead",
         associator=dict(type="RangerAssociator"),
         motion=True,
-        soft_centres=True,
         least_rival_score=0.1,
     ),
 )
