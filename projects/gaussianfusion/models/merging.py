@@ -12,7 +12,8 @@ _FEWEST_PEAKS = 4
 _EDGE = 2.0  # A box this near the band's top or bottom is cut off by it.
 _WELL_INSIDE = 8.0  # The coarse view's boxes are too rough to be trusted nearer the edge.
 _LARGE = 128.0  # From this width on, the coarse view sees an object as well as the band does.
-_SAME_OBJECT = 0.3  # the IoU from which the two views have found one object
+# The IoU from which the two views have found one object. A boat before a ship often has 0.3.
+_SAME_OBJECT = 0.5
 
 
 class BandBatch(NamedTuple):
