@@ -1,6 +1,7 @@
 """The detector here finds red things, and scores them by their size in what it is shown."""
 
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from gaussianfusion.labelling import box_detectors
 from gaussianfusion.labelling.buoys import find_buoy
 from gaussianfusion.labelling.sightings import IGNORE, Box2D
 from gaussianfusion.labelling.teacher import FloatingEchoes, teach_picture
+from gaussianfusion.models.checkpoints import read_checkpoint
 from helpers import TINY
 
 NO_ECHOES = FloatingEchoes(np.zeros((0, 4)), np.zeros(0), np.zeros(0), np.zeros(0, bool))
@@ -90,7 +92,8 @@ def test_pictures_become_a_model_that_other_commands_take(
         arguments = "teach", tmp_path / "day", "--work-dir", tmp_path / "w"
         assert "20 are needed" in refused(*arguments, "--max-frames", 3)
         options.append("model.backbone.pretrained=False")
-        best = gfpp(*arguments, "--epochs", 1, "--cfg-options", *options).strip()
+        best = gfpp(*arguments, "--cfg-options", *options).strip()
+    assert read_checkpoint(Path(best))["meta"]["max_epochs"] == TINY["train_cfg.max_epochs"]
     labels = json.loads((tmp_path / "w/labelled/labels.json").read_text())
     assert len(labels["annotations"]) == 14 * 4
 

@@ -61,4 +61,5 @@ def run(args: argparse.Namespace) -> Path:
     cfg.randomness.seed = args.seed
     epochs = args.epochs or student_epochs(labelled, cfg.train_dataloader.batch_size)
     cfg.train_cfg.update(max_epochs=epochs, val_interval=max(1, epochs // _VALIDATIONS))
+    cfg.merge_from_dict(overrides)  # They win over the schedule above, too.
     return launch.train(cfg)
