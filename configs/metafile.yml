@@ -53,8 +53,8 @@ Models:
     In Collection: GaussianFusion++
     Config: configs/small/gfpp_bearing.py
     Results:
-      - {Task: 3D Object Detection, Dataset: Astyx val (real), Metrics: {AP50: 0.615, ATE: 1.63}}
-      - {Task: 3D Object Detection, Dataset: Harbour fresh_900 (simulated), Metrics: {AP50: 0.931, ATE: 4.9}}
+      - {Task: 3D Object Detection, Dataset: Astyx val (real), Metrics: {AP50: 0.632, ATE: 1.92}}
+      - {Task: 3D Object Detection, Dataset: Harbour fresh_900 (simulated), Metrics: {AP50: 0.931, ATE: 5.7}}
   - {Name: fcos3d, In Collection: Radar ranging, Config: configs/fcos3d.py}
   - {Name: small_fcos3d, In Collection: Radar ranging, Config: configs/small/fcos3d.py}
   - {Name: fcos3d_radar, In Collection: Radar ranging, Config: configs/fcos3d_radar.py}
