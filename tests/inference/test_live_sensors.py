@@ -59,7 +59,7 @@ class Backend:
         facts = dict(classes=["boat"], radar_columns=COLUMNS, columns_read=9, threshold=0.5)
         self.card = dict(facts, input_width=256, input_focal=None, stereo=False, **card)
 
-    def __call__(self, inputs):
+    def __call__(self, inputs, threshold):
         found = dict(
             scores=1.0, labels=0, boxes=[110, 60, 130, 80], boxes_3d=[0, 0, 100, 9, 3, 3, 0]
         )
@@ -115,9 +115,9 @@ def test_convert_and_detector_give_the_same_points(boat):
 
 def test_convert_and_detector_give_the_same_blobs_which_stay_put_while_the_ship_turns(boat):
     class Recorder(Backend):
-        def __call__(self, inputs):
+        def __call__(self, inputs, threshold):
             self.blobs = inputs["blobs"][0]
-            return super().__call__(inputs)
+            return super().__call__(inputs, threshold)
 
     detector, frame = Detector(Recorder(), rig=boat), all_frames(boat / "out")[-1]
     for line in (boat / "nmea.log").read_text().splitlines():
